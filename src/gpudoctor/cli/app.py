@@ -1,0 +1,68 @@
+"""The command line: builds the commands, and turns every failure into one line and an exit status."""
+
+import importlib
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from gpudoctor import __version__
+from gpudoctor.errors import InputError
+
+COMMANDS = (
+    "check", "fix", "install", "verify", "explain", "matrix", "inspect", "preflight",
+    "snapshot", "diff", "fleet", "schema",
+)  # fmt: skip
+BAD_INPUT, OWN_FAULT, INTERRUPTED, CLOSED_PIPE = 2, 3, 130, 141
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpudoctor {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A doctor for CUDA and ROCm stacks. Start with `gpudoctor check`."""
+
+
+def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in names:
+        app.command(name)(importlib.import_module(f"gpudoctor.cli.{name}").command)
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    named = tuple(name for name in COMMANDS if arguments[:1] == [name])
+    try:
+        build(named or COMMANDS)(arguments, prog_name="gpudoctor")
+    except SystemExit as done:
+        return done.code if isinstance(done.code, int) else 0
+    except InputError as error:
+        return _complain(str(error), BAD_INPUT)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception as error:
+        if os.environ.get("GPUDOCTOR_TRACEBACK"):
+            raise
+        hint = "please report it, with the output of GPUDOCTOR_TRACEBACK=1"
+        return _complain(f"internal error ({type(error).__name__}: {error}); {hint}", OWN_FAULT)
+    return 0
+
+
+def _complain(message: str, status: int) -> int:
+    line = "".join(char if char.isprintable() else repr(char)[1:-1] for char in message)
+    print(f"gpudoctor: {line}", file=sys.stderr)
+    return status

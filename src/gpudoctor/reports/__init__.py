@@ -1,0 +1,1 @@
+"""Rendering only: nothing here judges."""

@@ -1,0 +1,34 @@
+"""Runs the rules, ranks the root cause first and folds its echoes beneath it."""
+
+from msgspec.structs import replace
+
+from gpudoctor.findings import WEIGHT, Echo
+from gpudoctor.matrix import Matrix, complete
+from gpudoctor.rules.registry import Fault, all_rules
+from gpudoctor.snapshot import Snapshot
+
+
+def judge(snapshot: Snapshot, matrix: Matrix) -> list[Fault]:
+    snapshot = complete(snapshot, matrix)
+    faults = [
+        replace(fault, id=each.id)
+        for each in all_rules().values()
+        if each.check
+        for fault in each.check(snapshot, matrix)
+    ]
+    faults.sort(key=lambda fault: -WEIGHT[fault.severity])  # stable, so rank order holds among equals
+    roots: list[Fault] = []
+    for fault in faults:
+        cause = next((index for index, root in enumerate(roots) if _explains(root, fault)), None)
+        if cause is None:
+            roots.append(fault)
+        else:
+            roots[cause] = replace(roots[cause], echoes=(*roots[cause].echoes, Echo(fault.id, fault.title)))
+    return roots
+
+
+def _explains(cause: Fault, symptom: Fault) -> bool:
+    related = (
+        not cause.subject or not symptom.subject or f"{symptom.subject}/".startswith(f"{cause.subject}/")
+    )
+    return related and cause.id in all_rules()[symptom.id].echo_of

@@ -1,0 +1,93 @@
+"""What a rule thinks could help. `gpudoctor.fixes` turns each into commands, and keeps those that it can prove."""
+
+from typing import Literal
+
+import msgspec
+
+from gpudoctor.snapshot import Stack
+
+
+class Remedy(msgspec.Struct, frozen=True):
+    pass
+
+
+class SetVariable(Remedy, frozen=True):
+    name: str
+    value: str | None  # None unsets it
+    summary: str
+
+
+class DropLibraryDir(Remedy, frozen=True):
+    """Take the folder of this file off the search path that leads to it: LD_LIBRARY_PATH or ld.so.conf."""
+
+    path: str
+    via: str
+
+
+class AddLibraryDir(Remedy, frozen=True):
+    """Put the folder of this file first on LD_LIBRARY_PATH."""
+
+    path: str
+
+
+class ChangeBuild(Remedy, frozen=True):
+    """Install another variant or release of a framework or companion, with what must move beside it."""
+
+    build: str
+
+
+class KeepOneOwner(Remedy, frozen=True):
+    """Remove every package that owns this import or folder, then install the right one."""
+
+    provides: str
+
+
+class InstallLibrary(Remedy, frozen=True):
+    """Give a build a copy of the library that suits it and the GPUs. No build: the system's own."""
+
+    build: str | None
+    soname: str
+
+
+class ChangeToolkit(Remedy, frozen=True):
+    """Point every selector at one toolkit: an installed one if it serves, else a new one."""
+
+    stack: Stack
+
+
+class ChangeCompiler(Remedy, frozen=True):
+    """Give nvcc a host compiler that it accepts."""
+
+
+class ChangeDriver(Remedy, frozen=True):
+    """Install an NVIDIA driver of the branch and flavor that serve every GPU and build."""
+
+
+class Repair(Remedy, frozen=True):
+    """A job on the installed driver, whose commands depend on the distribution."""
+
+    job: Literal[
+        "reboot",  # the module on disk is right
+        "refresh-initramfs",
+        "build-module",  # for the running kernel
+        "load-module",
+        "unblock-module",  # remove what `blocked_by` names
+        "enroll-key",
+        "block-nouveau",
+        "create-nodes",
+        "reload-uvm",
+        "join-group",  # of the denied nodes; in a container, through its run command
+        "start-fabric-manager",
+        "install-fabric-manager",  # of the driver's version, and start it
+        "remove-linux-driver",  # inside WSL
+        "load-amdgpu",  # installing the kernel's module package first, where it is not on disk
+    ]
+
+
+class Advice(Remedy, frozen=True):
+    """A step in hardware, firmware or the host, which no snapshot can prove."""
+
+    summary: str
+    commands: tuple[str, ...] = ()
+    needs_root: bool = False
+    needs_reboot: bool = False

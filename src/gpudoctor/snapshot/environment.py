@@ -1,0 +1,97 @@
+"""The inspected Python environment: its packages, their GPU builds and the libraries that those load."""
+
+from typing import Literal
+
+from gpudoctor.snapshot.record import VENDOR_OF, Record, Vendor
+
+Installer = Literal["pip", "uv", "conda", "system"]
+# How the loader comes to a file, in its order of search. "preload": the framework opens it by path first.
+Via = Literal["LD_PRELOAD", "preload", "rpath", "LD_LIBRARY_PATH", "runpath", "cache", "default"]
+
+
+class LibraryFile(Record, frozen=True):
+    path: str  # as the loader names it, so its folder is the entry of the search path
+    via: Via | None = None  # None: it is on no search path
+    version: str | None = None
+    cuda: str | None = None  # the CUDA major that it was built for: "12"
+    soname: str | None = None  # its own, given where that is not the name it was asked by
+    owner: str | None = None  # the pip or conda package that installed it
+
+
+class LibraryNeed(Record, frozen=True):
+    """A GPU library that a build loads, and every copy that could answer."""
+
+    name: str  # lower case: "cudnn", "cublas", "nvjitlink", "nccl", "amdhip64"
+    soname: str
+    # What fails without it: the import, all GPU work, only convolutions, one other feature, or nothing
+    # until the program asks for it.
+    needed_for: Literal["import", "gpu", "convolutions", "feature", "request"] = "gpu"
+    needed_by: str | None = None  # the file that asks for it
+    minimum: str | None = None  # older copies fail
+    copies: tuple[LibraryFile, ...] = ()  # in the loader's order: the first one loads
+    # Copies in the environment or a toolkit that this build's search does not reach.
+    elsewhere: tuple[LibraryFile, ...] = ()
+    after_import: str | None = None  # importing this framework first loads `elsewhere[0]`, which then serves
+
+
+class Package(Record, frozen=True):
+    """One installed distribution."""
+
+    name: str  # normalised: "onnxruntime-gpu"
+    version: str
+    installer: Installer | None = None
+    location: str | None = None  # the folder on sys.path that holds it
+    requires: tuple[str, ...] = ()  # its Requires-Dist lines that apply here and name a GPU package
+    provides: str | None = None  # the import or folder that it owns, where another package may own it too
+    active: bool = True  # False: another owner overwrote it, or comes first on sys.path
+    editable: bool = False
+
+
+class Build(Record, frozen=True):
+    """What `import name` would get."""
+
+    # Frameworks: torch, tensorflow, jax, cupy, numba, onnxruntime, ctranslate2, tensorrt, llama-cpp-python.
+    name: str
+    version: str  # with its local part where the files state one: "2.5.1+cu124"
+    distribution: str | None = None  # where it is not `name`: "onnxruntime-gpu", "jax-cuda12-plugin"
+    role: Literal["framework", "companion", "other"] = "framework"
+    backend: Literal["cuda", "rocm", "cpu", "any", "other"] | None = None  # any: it adapts at run time
+    runtime: str | None = None  # the CUDA or ROCm that it was built with: "12.4", or only "12"
+    runtimes: tuple[str, ...] = ()  # where it ships one library for each of several (bitsandbytes)
+    targets: tuple[str, ...] | None = None  # "sm_86", "sm_90a", "compute_90", "gfx1100"
+    blas_targets: tuple[str, ...] | None = None  # ROCm: those that its rocBLAS has kernels for
+    compiles_kernels: bool = False  # it generates its code at run time, so `targets` do not limit it
+    compiles_on_use: bool = False  # it runs nvcc or hipcc (DeepSpeed)
+    recalled: bool = False  # `targets` come from an unchecked row of compat/
+    cudnn: str | None = None  # built against
+    host: str | None = None  # the framework that a companion extends
+    built_for: str | None = None  # the version of `host`, where the files state one
+    missing_symbols: tuple[str, ...] = ()  # a few that it imports and the installed `host` lacks
+    same_minor: bool = False  # its import insists on the host's CUDA minor, not only the major
+    libraries: tuple[LibraryNeed, ...] = ()
+    location: str | None = None
+    origin: str | None = None  # where `targets` were read: "libtorch_python.so", "compat"
+
+    @property
+    def label(self) -> str:
+        return f"{self.distribution or self.name} {self.version}"
+
+    @property
+    def vendor(self) -> Vendor | None:
+        return VENDOR_OF.get(self.backend or "")
+
+
+class Environment(Record, frozen=True):
+    python: str | None = None
+    version: str | None = None
+    prefix: str | None = None
+    kind: Literal["venv", "conda", "system"] | None = None
+    installer: Installer | None = None  # what made it
+    has_pip: bool | None = None
+    uv_project: str | None = None  # the pyproject.toml that manages it
+    externally_managed: bool = False  # PEP 668
+    packages: tuple[Package, ...] = ()  # only those that concern the GPU
+    builds: tuple[Build, ...] = ()
+
+    def build(self, name: str) -> Build | None:
+        return next((build for build in self.builds if build.name == name), None)

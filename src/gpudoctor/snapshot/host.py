@@ -1,0 +1,42 @@
+"""The operating system and the kind of machine."""
+
+from typing import Literal
+
+from gpudoctor.snapshot.record import Record
+
+Container = Literal["", "docker", "podman", "apptainer", "kubernetes", "other"]
+Slurm = Literal["", "login", "job", "job-without-gpu"]
+
+
+class Host(Record, frozen=True):
+    system: Literal["linux", "windows", "macos"] | None = None
+    machine: str | None = None  # "x86_64", "aarch64"
+    distro: str | None = None  # ID of os-release: "ubuntu"
+    distro_like: tuple[str, ...] = ()
+    distro_version: str | None = None
+    kernel: str | None = None
+    glibc: str | None = None
+    wsl: Literal[0, 1, 2] = 0
+    container: Container = ""
+    slurm: Slurm = ""
+    jetson: str = ""  # the L4T release
+    virtual: bool = False
+    laptop: bool = False
+    enforces_signatures: bool | None = None  # the kernel refuses modules without a trusted signature
+    kernel_headers: bool | None = None
+    kernel_modules_removed: bool = False  # an upgrade deleted the running kernel's modules
+    nomodeset: bool = False
+    uptime_s: int | None = None
+    suspends: int | None = None  # since boot
+    shm_mib: int | None = None
+    name: str | None = None  # only when the user asks for it
+
+    @property
+    def windows_driver(self) -> bool:
+        """Whether driver versions here are Windows numbers."""
+        return bool(self.wsl) or self.system == "windows"
+
+    @property
+    def owns_driver(self) -> bool:
+        """Whether the GPU's kernel driver is installed from inside this system."""
+        return not (self.windows_driver or self.container)

@@ -1,0 +1,28 @@
+"""What every part of a snapshot shares."""
+
+from typing import Literal
+
+import msgspec
+
+Vendor = Literal["nvidia", "amd"]
+Stack = Literal["cuda", "rocm"]
+
+STACK_OF: dict[Vendor, Stack] = {"nvidia": "cuda", "amd": "rocm"}
+VENDOR_OF: dict[str, Vendor] = {"cuda": "nvidia", "rocm": "amd"}
+VENDOR_NAMES: dict[Vendor, str] = {"nvidia": "NVIDIA", "amd": "AMD"}
+STACK_NAMES: dict[str, str] = {"cuda": "CUDA", "rocm": "ROCm"}
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Frozen facts. `None` is "unknown"; an empty string or tuple is "looked, and there is none".
+
+    Defaults are left out of the saved form, so changing one changes what stored snapshots mean.
+    """
+
+
+class Gap(Record, frozen=True):
+    """Something that is unknown, and why."""
+
+    what: str
+    why: str
+    failed: bool = False  # the probe should have worked

@@ -1,0 +1,39 @@
+"""The saved form: JSON with a format version."""
+
+import msgspec
+
+from gpudoctor.errors import InputError
+from gpudoctor.snapshot.model import FORMAT, Snapshot
+
+
+class _Envelope(msgspec.Struct):
+    """The top of a saved snapshot, or of a report that carries one."""
+
+    format: int | None = None
+    snapshot: msgspec.Raw = msgspec.Raw()
+
+
+def encode(document: object) -> bytes:
+    """Indented JSON, for snapshots and reports alike."""
+    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+
+
+def decode(data: bytes, name: str) -> Snapshot:
+    """Reads a snapshot, or the one inside a JSON report. `name` stands for the data in errors."""
+    try:
+        envelope = msgspec.json.decode(data, type=_Envelope)
+        if envelope.snapshot:
+            data = bytes(envelope.snapshot)
+            envelope = msgspec.json.decode(data, type=_Envelope)
+        if envelope.format is None:
+            raise InputError(f"{name} is JSON, but not a gpudoctor snapshot or report")
+        if envelope.format > FORMAT:
+            raise InputError(
+                f"{name} has snapshot format {envelope.format}, and this gpudoctor reads up to {FORMAT}: "
+                "upgrade gpudoctor"
+            )
+        return msgspec.json.decode(data, type=Snapshot)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name} is not a valid snapshot: {error}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is truncated or damaged: {error}") from None
