@@ -32,3 +32,5 @@ $(VENV)/.run: pyproject.toml requirements-dev.lock | $(BIN)/python
 $(VENV)/.dev: $(VENV)/.run
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.lock
 	touch $@
+
+include $(wildcard make/*.mk)

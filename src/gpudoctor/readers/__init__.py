@@ -1,0 +1,1 @@
+"""Turns what people have (saved files, pastes, binaries, Dockerfiles) into snapshots with unknowns."""

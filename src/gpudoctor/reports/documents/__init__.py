@@ -1,0 +1,1 @@
+"""The JSON document of each command. Their fields are public."""
