@@ -1,0 +1,10 @@
+"""What the readers of GPU code yield."""
+
+from typing import NamedTuple
+
+
+class Container(NamedTuple):
+    """The code of one source file, compiled for one or more targets."""
+
+    targets: frozenset[str]
+    ptx_isa: tuple[int, int] | None = None  # the newest in it
