@@ -1,0 +1,87 @@
+"""A change: steps for the user, and the snapshot that they lead to."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from gpudoctor.findings import Fix, Scope
+from gpudoctor.snapshot import Snapshot
+
+# From the least to the most intrusive, which is the order of preference.
+SCOPES: tuple[Scope, ...] = ("variable", "package", "toolkit", "driver", "host")
+# Variables point at what has been installed, and a driver's reboot ends the session.
+_RUN_ORDER: tuple[Scope, ...] = ("package", "toolkit", "variable", "driver", "host")
+
+REBOOT = "sudo reboot"
+
+
+class Transaction(msgspec.Struct, frozen=True):
+    """Work for the environment's package manager: first the removals, then one installation."""
+
+    install: tuple[str, ...] = ()  # requirements
+    remove: tuple[str, ...] = ()  # distributions
+    index_url: str | None = None
+    options: tuple[str, ...] = ()  # that pip and uv both know
+
+
+class Step(msgspec.Struct, frozen=True):
+    scope: Scope
+    summary: str
+    commands: tuple[str, ...] = ()
+    needs_reboot: bool = False
+    setup: tuple[str, ...] = ()  # commands that come first, and that a plan needs only once
+    # What it decides outright ("driver", "$CUDA_HOME"): a later step that decides the same replaces it.
+    decides: frozenset[str] = frozenset()
+    transactions: tuple[Transaction, ...] = ()  # the commands as data, for `fix --apply`
+
+    def as_fix(self) -> Fix:
+        commands = (*self.setup, *self.commands)
+        needs_root = any(command.startswith("sudo ") or "| sudo " in command for command in commands)
+        needs_root = needs_root or self.scope == "driver"
+        return Fix(self.summary, commands, needs_root, self.needs_reboot, self.scope)
+
+
+class Change(msgspec.Struct, frozen=True):
+    steps: tuple[Step, ...]
+    after: Snapshot
+    # Prefixes of the ids that follow from what it chose. The fault cannot have hidden those.
+    answers_for: tuple[str, ...] = ()
+
+    @property
+    def scope(self) -> Scope:
+        return max((step.scope for step in self.steps), key=SCOPES.index)
+
+    def then(self, other: "Change") -> "Change":
+        """`other` must start from this change's snapshot."""
+        return Change(self.steps + other.steps, other.after, self.answers_for + other.answers_for)
+
+    def as_fix(self) -> Fix:
+        fixes = [step.as_fix() for step in in_running_order(self.steps)]
+        return Fix(
+            summary=join_summaries(fix.summary for fix in fixes),
+            commands=tuple(command for fix in fixes for command in fix.commands),
+            needs_root=any(fix.needs_root for fix in fixes),
+            needs_reboot=any(fix.needs_reboot for fix in fixes),
+            scope=self.scope,
+        )
+
+
+def in_running_order(steps: Iterable[Step]) -> list[Step]:
+    """Sorted, without what a later step undoes or an earlier one has done."""
+    kept: list[Step] = []
+    for step in steps:
+        undone = [old for old in kept if old.decides and old.decides <= step.decides]
+        if step.scope == "variable":  # its value includes the earlier edits, so their reasons stay
+            summary = join_summaries(each.summary for each in (*undone, step))
+            step = msgspec.structs.replace(step, summary=summary)
+        kept = [old for old in kept if old not in undone and old != step] + [step]
+    kept.sort(key=lambda step: (_RUN_ORDER.index(step.scope), step.commands == (REBOOT,)))
+    return [
+        msgspec.structs.replace(step, setup=()) if step.setup in (old.setup for old in kept[:place]) else step
+        for place, step in enumerate(kept)
+    ]
+
+
+def join_summaries(summaries: Iterable[str]) -> str:
+    first, *rest = dict.fromkeys(summaries)
+    return "; then ".join([first, *(summary[:1].lower() + summary[1:] for summary in rest)])
