@@ -1,0 +1,1 @@
+"""The binaries of a machine: written directly, or compiled from stubs/."""

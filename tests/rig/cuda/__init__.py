@@ -1,0 +1,1 @@
+"""NVIDIA's stack: driver, toolkits and libraries."""

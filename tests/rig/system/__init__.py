@@ -1,0 +1,1 @@
+"""The operating system, the PCI bus and the AMD stack."""
