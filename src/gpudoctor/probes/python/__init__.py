@@ -1,0 +1,1 @@
+"""Reads a Python environment without running any of it."""

@@ -1,0 +1,154 @@
+"""An interpreter's environment and import path, worked out from its files as `site` would."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from gpudoctor.probes.python import files
+from gpudoctor.snapshot import Environment
+from gpudoctor.snapshot.environment import Installer
+
+_VERSIONED = re.compile(r"(?:python|pypy)(3\.\d+)t?")
+
+
+class Layout(msgspec.Struct, frozen=True):
+    environment: Environment
+    path: tuple[str, ...]  # sys.path, without the standard library
+
+
+class _Installation(msgspec.Struct, frozen=True):
+    prefix: str
+    stdlib: str
+
+    @property
+    def tag(self) -> str:
+        """Such as "python3.12"; "Lib" on Windows."""
+        return os.path.basename(self.stdlib)
+
+
+def read_layout(python: str, environ: Mapping[str, str]) -> Layout | None:
+    """None where the files do not tell: `python` is a shim or a wrapper, or no Python at all."""
+    if not os.path.basename(python).lower().startswith(("python", "pypy")):
+        python = os.path.realpath(python)
+    if not os.path.basename(python).lower().startswith(("python", "pypy")):
+        return None
+    prefix = os.path.dirname(os.path.dirname(python))
+    if os.path.isfile(f"{prefix}/pyvenv.cfg"):
+        return _virtual(python, prefix, environ)
+    base = None if files.text(python, 2) == "#!" else _installation(python)
+    if base is None:
+        return None
+    sites = [*_user_site(base, environ), *_sites(base)]
+    marked = os.path.exists(f"{base.stdlib}/EXTERNALLY-MANAGED")
+    return _describe(python, base.prefix, _version(base), sites, environ, externally_managed=marked)
+
+
+def _virtual(python: str, prefix: str, environ: Mapping[str, str]) -> Layout:
+    settings = dict(re.findall(r"(?m)^([\w-]+) *= *(.*?) *$", files.text(f"{prefix}/pyvenv.cfg")))
+    stated = re.match(r"(3\.\d+)(\.\d+)?", settings.get("version") or settings.get("version_info", ""))
+    # The interpreter decides: after an upgrade of the system's Python, pyvenv.cfg names the old one.
+    linked = _VERSIONED.fullmatch(os.path.basename(os.path.realpath(python)))
+    current = linked or stated
+    minor = current[1] if current else None
+    folder = rf"(python|pypy){re.escape(minor)}t?" if minor else _VERSIONED.pattern
+    libraries = [*files.matching(f"{prefix}/lib", folder), *files.matching(f"{prefix}/lib64", folder)]
+    sites = [f"{library}/site-packages" for library in (*libraries, f"{prefix}/Lib")]
+    if settings.get("include-system-site-packages", "").lower() == "true":
+        home = settings.get("home", "")
+        if base := _installation(f"{home}/python{minor}") or _installation(python):
+            sites += [*_user_site(base, environ), *_sites(base)]
+    version = stated[0] if stated and stated[1] == minor else minor
+    return _describe(python, prefix, version, sites, environ, maker="uv" if "uv" in settings else "pip")
+
+
+def _describe(
+    python: str,
+    prefix: str,
+    version: str | None,
+    sites: list[str],
+    environ: Mapping[str, str],
+    maker: Installer | None = None,
+    externally_managed: bool = False,
+) -> Layout:
+    extra = [os.path.abspath(entry) for entry in environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    path = _folders([*extra, *(entry for site in _folders(sites) for entry in (site, *_pth_entries(site)))])
+    conda, project = os.path.isdir(f"{prefix}/conda-meta"), os.path.dirname(prefix)
+    locked = os.path.basename(prefix) == ".venv" and os.path.isfile(f"{project}/uv.lock")
+    environment = Environment(
+        python=python,
+        version=version,
+        prefix=prefix,
+        kind="conda" if conda else "venv" if maker else "system",
+        installer="conda" if conda else maker or "system",
+        has_pip=any(os.path.isdir(f"{folder}/pip") for folder in path),
+        uv_project=f"{project}/pyproject.toml" if locked else None,
+        externally_managed=externally_managed,
+    )
+    return Layout(environment, path)
+
+
+def _installation(python: str) -> _Installation | None:
+    """Like Python itself, takes os.py for the landmark of the prefix."""
+    real = os.path.realpath(python)
+    folder, named = os.path.dirname(real), _VERSIONED.match(os.path.basename(real))
+    if os.path.isfile(f"{folder}/Lib/os.py"):
+        return _Installation(folder, f"{folder}/Lib")
+    prefix = os.path.dirname(folder)
+    found = [
+        stdlib
+        for lib in ("lib", "lib64")
+        for stdlib in files.matching(f"{prefix}/{lib}", re.escape(named[0]) if named else _VERSIONED.pattern)
+        if os.path.isfile(f"{stdlib}/os.py")
+    ]
+    return _Installation(prefix, found[0]) if len(_folders(found)) == 1 else None
+
+
+def _sites(base: _Installation) -> list[str]:
+    prefix, tag = base.prefix, base.tag
+    debian = [f"{prefix}/{lib}/dist-packages" for lib in (f"local/lib/{tag}", "lib/python3", f"lib/{tag}")]
+    if any(map(os.path.isdir, debian)):
+        return debian
+    if base.stdlib == f"{prefix}/lib64/{tag}":  # Fedora's family, where pip installs under /usr/local
+        return [f"{prefix}/{lib}/{tag}/site-packages" for lib in ("local/lib64", "local/lib", "lib64", "lib")]
+    return [f"{base.stdlib}/site-packages"]
+
+
+def _user_site(base: _Installation, environ: Mapping[str, str]) -> list[str]:
+    if environ.get("PYTHONNOUSERSITE"):
+        return []
+    if base.tag == "Lib":
+        digits = "".join((_version(base) or "").split(".")[:2])
+        root = environ.get("PYTHONUSERBASE") or f"{environ.get('APPDATA', '')}/Python"
+        return [f"{root}/Python{digits}/site-packages"]
+    root = environ.get("PYTHONUSERBASE") or f"{environ.get('HOME') or os.path.expanduser('~')}/.local"
+    return [f"{root}/lib/{base.tag}/site-packages"]
+
+
+def _version(base: _Installation) -> str | None:
+    for include in (f"include/{base.tag}", "include"):
+        header = files.text(f"{base.prefix}/{include}/patchlevel.h")
+        if stated := re.search(r'#define PY_VERSION\s+"([\d.]+)', header):
+            return stated[1]
+    named = _VERSIONED.match(base.tag)
+    return named[1] if named else None
+
+
+def _pth_entries(site: str) -> list[str]:
+    """The folders that .pth files add. Their `import` lines are code, and stay unread."""
+    lines = [
+        line.rstrip()
+        for name in sorted(name for name in files.names(site) if name.endswith(".pth"))
+        for line in files.text(f"{site}/{name}").splitlines()
+    ]
+    plain = (line for line in lines if line and not line.startswith(("#", "import ", "import\t")))
+    return [os.path.normpath(os.path.join(site, line)) for line in plain]
+
+
+def _folders(paths: Iterable[str]) -> tuple[str, ...]:
+    """Those that exist, each once: lib64 is often a link to lib."""
+    first: dict[str, str] = {}
+    for path in filter(os.path.isdir, paths):
+        first.setdefault(os.path.realpath(path), path)
+    return tuple(first.values())
