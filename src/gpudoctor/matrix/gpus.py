@@ -1,0 +1,95 @@
+"""Finds the model of a GPU from its PCI id or from the name that a driver gives it."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from gpudoctor.matrix.hardware import PCI_VENDORS, GpuModel
+from gpudoctor.snapshot import Gpu
+
+# Words that drivers, lspci and people put in or leave out.
+_NOISE = re.compile(
+    r"\b(?:nvidia|geforce|tesla|amd|ati|radeon|instinct|corporation|graphics|gpu|generation|edition"
+    r"|with max-q design|oam|mig [0-9]+g\.[0-9]+gb)\b|\((?:tm|r)\)"
+)
+_SEPARATORS = re.compile(r"[^a-z0-9]+")
+
+
+def essence(name: str) -> str:
+    """The words of a name that tell models apart: "rtx 4060 laptop"."""
+    return _SEPARATORS.sub(" ", _NOISE.sub(" ", name.lower()).replace("mobile", "laptop")).strip()
+
+
+def name_key(name: str) -> str:
+    return essence(name).replace(" ", "")
+
+
+class GpuIndex:
+    def __init__(self, models: tuple[GpuModel, ...]) -> None:
+        self.models = models
+
+    @functools.cached_property
+    def by_id(self) -> dict[str, list[GpuModel]]:
+        index: dict[str, list[GpuModel]] = {}
+        for model in self.models:
+            for device in model.pci_ids:
+                index.setdefault(f"{PCI_VENDORS[model.vendor]}:{device}", []).append(model)
+        return index
+
+    @functools.cached_property
+    def by_name(self) -> dict[str, list[GpuModel]]:
+        index: dict[str, list[GpuModel]] = {}
+        for model in self.models:
+            for key in {name_key(name) for name in model.names}:
+                index.setdefault(key, []).append(model)
+        return index
+
+    def candidates(self, gpu: Gpu) -> list[GpuModel]:
+        """Every model that this GPU may be. The id decides, then the revision, then the name."""
+        models = self.by_id.get((gpu.pci_id or "").lower(), [])
+        if len(models) > 1:
+            models = [each for each in models if gpu.revision in each.revisions] or models
+        if len(models) > 1 and gpu.name:
+            key = name_key(gpu.name)
+            models = [each for each in models if key in map(name_key, each.names)] or models
+        if not models and gpu.name:
+            models = [each for each in self.by_name.get(name_key(gpu.name), []) if each.vendor == gpu.vendor]
+        return [each for each in models if gpu.arch in (None, each.arch)]
+
+
+def in_common(models: Sequence[GpuModel]) -> GpuModel | None:
+    """One model that says only what holds for all of these; None if their architectures differ."""
+    if len(models) < 2:
+        return models[0] if models else None
+    first = models[0]
+    if any(each.arch != first.arch for each in models):
+        return None
+
+    def agreed(column: str) -> bool:
+        return all(getattr(each, column) == getattr(first, column) for each in models)
+
+    return replace(
+        first,
+        name=_joined_name(list(dict.fromkeys(each.name for each in models))),
+        # The forms without a link of their own, or with a looser one, promise the least.
+        form=next((each.form for each in models if each.form != "card"), "card"),
+        vram_gb=tuple(sorted({size for each in models for size in each.vram_gb})),
+        compute_units=tuple(sorted({count for each in models for count in each.compute_units})),
+        pcie_gen=first.pcie_gen if agreed("pcie_gen") else None,
+        pcie_lanes=first.pcie_lanes if agreed("pcie_lanes") else None,
+        link_recalled=any(each.link_recalled for each in models),
+        extras=tuple(extra for extra in first.extras if all(extra in each.extras for each in models)),
+        named_since=first.named_since if agreed("named_since") else (),
+        mark="recalled" if any(each.recalled for each in models) else first.mark,
+        note="",
+    )
+
+
+def _joined_name(names: list[str]) -> str:
+    """As lspci writes it: "Radeon RX 7900 XTX/XT/GRE"."""
+    words = [name.split() for name in names]
+    shortest = min(map(len, words))
+    shared = next((at for at in range(shortest) if len({each[at] for each in words}) > 1), shortest - 1)
+    return " ".join([*words[0][:shared], "/".join(" ".join(each[shared:]) for each in words)])

@@ -1,0 +1,94 @@
+"""Turns flags such as --gpu and --driver into the snapshot of a machine that they describe."""
+
+import re
+from collections.abc import Iterable
+
+from gpudoctor.errors import InputError
+from gpudoctor.matrix.builds import parse_variant
+from gpudoctor.matrix.completion import complete
+from gpudoctor.matrix.store import Matrix
+from gpudoctor.snapshot import Build, Compiler, Environment, Host, NvidiaDriver, Snapshot, Stack, Toolkit
+from gpudoctor.versions import major, numbers
+
+_OLDEST_BRANCH = 100  # anything lower is a CUDA or ROCm version, given by mistake
+_LINUX_STEP = 5  # Linux branches are multiples of it, from 410 on
+_ARM_FORMS = ("superchip", "jetson")
+
+
+def query_snapshot(
+    matrix: Matrix,
+    gpus: Iterable[str] = (),
+    driver: str | None = None,
+    cuda: str | None = None,
+    rocm: str | None = None,
+    torch: str | None = None,
+    gcc: str | None = None,
+) -> Snapshot:
+    """A completed snapshot in which whatever no flag names is unknown. Raises InputError for a bad value."""
+    found = tuple(matrix.find_gpu(text) for text in gpus)
+    version, windows = (None, False) if driver is None else parse_driver(matrix, driver)
+    models = [matrix.gpu_model(gpu) for gpu in found]
+    arm = any(model and model.form in _ARM_FORMS for model in models)
+    wanted: dict[Stack, str | None] = {"cuda": cuda, "rocm": rocm}
+    toolkits = tuple(_toolkit(matrix, stack, text) for stack, text in wanted.items() if text is not None)
+    snapshot = Snapshot(
+        source="query",
+        # A Windows driver serves WSL, where Linux wheels run, and the matrix is of those.
+        host=Host(system="linux", machine="aarch64" if arm else "x86_64", wsl=2 if windows else 0),
+        gpus=found or None,
+        nvidia=NvidiaDriver(version=version),
+        toolkits=toolkits or None,
+        compilers=None if gcc is None else (Compiler("gcc", _version("--gcc", gcc, "13"), default=True),),
+        environment=None if torch is None else Environment(builds=(_torch(matrix, torch),)),
+    )
+    return complete(snapshot, matrix)
+
+
+def parse_driver(matrix: Matrix, text: str) -> tuple[str, bool]:
+    """The driver's version, and whether it is a Windows number."""
+    if match := re.fullmatch(r"[0-9]{2}\.[0-9]{1,2}\.[0-9]([0-9])\.([0-9]{1,4})", text.strip()):
+        digits = match[1] + match[2].zfill(4)  # Device Manager's 32.0.15.6636 is 566.36
+        return f"{digits[:3]}.{digits[3:]}", True
+    version = _version("--driver", text, "535, 535.183.01 or 566.36", prefix="r")
+    if not _OLDEST_BRANCH <= major(version) < 10 * _OLDEST_BRANCH:
+        raise InputError(f"--driver {text!r} is no NVIDIA driver: expected one such as 535.183.01 or 566.36")
+    # Windows numbers have two parts, and most run past their branch. One that does not, such as 560.94,
+    # reads as a Linux number of the same branch, which has the same CUDA.
+    branch = matrix.driver_branch(version, windows=True)
+    past_branch = branch is not None and major(version) > branch.branch
+    return version, past_branch and major(version) % _LINUX_STEP != 0 and version.count(".") <= 1
+
+
+def _version(flag: str, text: str, example: str, prefix: str = "v") -> str:
+    match = re.fullmatch(rf"(?:{prefix})?[ -]?([0-9]{{1,5}}(?:\.[0-9]{{1,6}}){{0,3}})", text.strip().lower())
+    if not match:
+        raise InputError(f"{flag} {text!r} is not a version: expected one such as {example}")
+    return match[1]
+
+
+def _toolkit(matrix: Matrix, stack: Stack, text: str) -> Toolkit:
+    variant = parse_variant(text.strip().lower())  # "cu124", as wheels write it
+    named = variant[1] if variant and variant[0] == stack else None
+    version = named or _version(f"--{stack}", text, "12.4" if stack == "cuda" else "6.4", f"v|{stack}")
+    rows = matrix.cuda_releases if stack == "cuda" else matrix.rocm_releases
+    known = [row.version for row in rows]
+    listed = "." in version and numbers(version, 2) in {numbers(each, 2) for each in known}
+    outside = "." in version and not numbers(known[0], 2) <= numbers(version, 2) <= numbers(known[-1], 2)
+    if not (listed or outside):
+        siblings = [each for each in known if major(each) == major(version)] or known[-6:]
+        cause = "is no release that gpudoctor knows" if "." in version else "needs its minor version"
+        raise InputError(f"--{stack} {text!r} {cause}; there are {', '.join(siblings)}")
+    return Toolkit(stack, version, chosen_by=("PATH",))
+
+
+def _torch(matrix: Matrix, text: str) -> Build:
+    match = re.fullmatch(
+        r"(?:(?:py)?torch[ =-]*|v)?([0-9]{1,3}\.[0-9]{1,3})(\.[0-9]{1,3})?(?:\+([a-z0-9.]{1,40}))?",
+        text.strip().lower(),
+    )
+    if not match:
+        raise InputError(f"--torch {text!r} is not a release: expected one such as 2.5.1 or 2.5.1+cu124")
+    series, patch, variant = match.groups()
+    in_series = [each.version for each in matrix.torch_builds if each.version.startswith(f"{series}.")]
+    version = series + patch if patch else in_series[-1] if in_series else f"{series}.0"
+    return Build("torch", f"{version}+{variant}" if variant else version)
