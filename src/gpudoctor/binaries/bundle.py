@@ -1,10 +1,9 @@
 """Clang offload bundles, which hold HIP code: https://clang.llvm.org/docs/ClangOffloadBundler.html"""
 
 import re
-import sys
 from collections.abc import Iterator
-from typing import Any
 
+from gpudoctor.binaries.compression import inflate
 from gpudoctor.binaries.container import Container
 from gpudoctor.binaries.errors import BinaryError
 from gpudoctor.binaries.source import Memory, Part, Source
@@ -15,10 +14,9 @@ PORTABLE = "amdgcnspirv"  # SPIR-V, which the runtime compiles for the GPU at ha
 _TARGET = re.compile(rf"-(gfx\d+(?:-\d+)?-generic|gfx\d[0-9a-f]+|{PORTABLE})(?![0-9a-z])")
 # By version of the compressed format: the size of its header, and the field that has the total size.
 _COMPRESSED = {1: (20, None), 2: (24, "<8xI"), 3: (32, "<8xQ")}
-_ZLIB = 0
+_METHODS = ("zlib", "zstd")
 _INDEX_SIZE = 32 << 10  # the list of entries comes first, and takes about 70 bytes for each
 _MAX_ENTRIES = 400
-_MAX_COMPRESSED_INDEX = 1 << 20
 
 
 def target_of(entry_id: str) -> str | None:
@@ -63,34 +61,10 @@ def _read_compressed(bundle: Source) -> tuple[frozenset[str], int]:
     if version not in _COMPRESSED:
         raise BinaryError(f"its HIP code is compressed in format {version}, which is newer than this reader")
     header, size_field = _COMPRESSED[version]
+    if header > bundle.size:
+        raise BinaryError("its HIP code is cut short")
     # Version 1 states no size: the next bundle is found by its magic.
     size = max(bundle.unpack(size_field, 0)[0], header) if size_field else header
-    targets, _ = _read_index(Memory(_inflate_index(bundle, header, method)))
+    stream = Part(bundle, header, bundle.size - header)
+    targets, _ = _read_index(Memory(inflate(stream, _METHODS[method], _INDEX_SIZE)))
     return targets, size
-
-
-def _inflate_index(bundle: Source, start: int, method: int) -> bytes:
-    stream, failure = _decompressor(method)
-    index = b""
-    try:
-        for offset in range(start, min(bundle.size, _MAX_COMPRESSED_INDEX), 16 << 10):
-            index += stream.decompress(bundle.peek(offset, 16 << 10), _INDEX_SIZE - len(index))
-            if stream.eof or len(index) >= _INDEX_SIZE:
-                break
-    except failure as error:
-        raise BinaryError(f"its HIP code does not decompress: {error}") from error
-    return index
-
-
-def _decompressor(method: int) -> tuple[Any, type[Exception]]:
-    if method == _ZLIB:
-        import zlib
-
-        return zlib.decompressobj(), zlib.error
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    # Clang matches across the whole bundle, so the window can exceed zstd's default limit.
-    window = zstd.DecompressionParameter.window_log_max
-    return zstd.ZstdDecompressor(options={window: window.bounds()[1]}), zstd.ZstdError

@@ -7,12 +7,23 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from gpudoctor.binaries import bundle, elf, fatbin
+from gpudoctor.binaries import archive, bundle, elf, fatbin, kernel, pe
 from gpudoctor.binaries.container import Container
 from gpudoctor.binaries.errors import BinaryError
 from gpudoctor.binaries.source import File, Part, Source
 
 FEW = 0.25  # of the containers that the commonest target is in
+HEAD_SIZE = 512
+
+_Span = tuple[int, int]
+_FORMATS = {
+    "elf": re.compile(elf.MAGIC),
+    "pe": re.compile(rb"MZ.{0,58}\0", re.DOTALL),
+    "archive": re.compile(archive.MAGIC),
+    "fatbin": re.compile(re.escape(fatbin.MAGIC)),
+    "bundle": bundle.START,
+    "ptx": re.compile(rb"(?:\s|//[^\n]*\n)*\.version \d"),
+}
 
 
 class GpuCode(NamedTuple):
@@ -20,6 +31,7 @@ class GpuCode(NamedTuple):
     partial: tuple[str, ...]  # those that only a few kernels were compiled for
     counts: dict[str, int]  # how many containers hold each target, main or partial
     ptx_isa: str | None  # the newest PTX version in it: "8.4"
+    cuda: str | None = None  # the toolkit that compiled it: "12.4"
 
 
 def read_gpu_code(path: str | os.PathLike[str], sample: int | None = None) -> GpuCode:
@@ -28,31 +40,66 @@ def read_gpu_code(path: str | os.PathLike[str], sample: int | None = None) -> Gp
         return summarise(islice(read_containers(file), sample))
 
 
-def read_containers(source: Source) -> Iterator[Container]:
-    head = source.peek(0, 32)
-    if head.startswith(elf.MAGIC):
-        return _elf_containers(elf.Elf(source))
-    if head.startswith(fatbin.MAGIC):
-        return fatbin.read_fatbins(source)
-    if bundle.START.match(head):
-        return bundle.read_bundles(source)
-    raise BinaryError("it is not a library, a program or GPU code")
+def format_of(head: bytes) -> str | None:
+    """The format of a file, from its first HEAD_SIZE bytes."""
+    return next((name for name, magic in _FORMATS.items() if magic.match(head)), None)
 
 
-def _elf_containers(file: elf.Elf) -> Iterator[Container]:
-    # Relocatable device code runs only once it is linked, and linking leaves both sections.
-    if place := file.section(".nv_fatbin") or file.section("__nv_relfatbin"):
-        yield from fatbin.read_fatbins(Part(file.source, *place))
-    if place := file.section(".hip_fatbin"):
-        yield from bundle.read_bundles(Part(file.source, *place))
+def read_containers(source: Source, with_toolkit: bool = False) -> Iterator[Container]:
+    """`with_toolkit` also opens a kernel or two, to learn which CUDA compiled them."""
+    kind = format_of(source.peek(0, HEAD_SIZE))
+    if kind == "elf":
+        yield from _elf_containers(elf.Elf(source), with_toolkit)
+    elif kind == "pe":
+        file = pe.Pe(source)
+        yield from _embedded(
+            source, file.sections.get(".nv_fatb"), file.sections.get(".hip_fat"), with_toolkit
+        )
+    elif kind == "archive":
+        for member in archive.members(source):
+            if member.peek(0, 4) == elf.MAGIC:
+                yield from _elf_containers(elf.Elf(member), with_toolkit)
+    elif kind == "fatbin":
+        yield from fatbin.read_fatbins(source, with_toolkit)
+    elif kind == "bundle":
+        yield from bundle.read_bundles(source)
+    elif kind == "ptx":
+        yield kernel.read_ptx(source)
+    else:
+        raise BinaryError("it is not a library, a program or GPU code")
+
+
+def _elf_containers(file: elf.Elf, with_toolkit: bool) -> Iterator[Container]:
+    if file.machine == "cuda":
+        yield kernel.read_cubin(file)
+    elif file.machine == "amdgpu":
+        yield kernel.read_code_object(file)
+    else:
+        # Relocatable device code runs only once it is linked, and linking leaves both sections.
+        cuda = file.section(".nv_fatbin") or file.section("__nv_relfatbin")
+        yield from _embedded(file.source, cuda, file.section(".hip_fatbin"), with_toolkit)
+        # A relocatable HIP object has a section for each target instead.
+        names = (name for name in file.sections if name.startswith(bundle.MAGIC.decode()))
+        if targets := frozenset(filter(None, map(bundle.target_of, names))):
+            yield Container(targets)
+
+
+def _embedded(
+    source: Source, cuda: _Span | None, hip: _Span | None, with_toolkit: bool
+) -> Iterator[Container]:
+    if cuda:
+        yield from fatbin.read_fatbins(Part(source, *cuda), with_toolkit)
+    if hip:
+        yield from bundle.read_bundles(Part(source, *hip))
 
 
 def summarise(containers: Iterable[Container]) -> GpuCode:
     counts: Counter[str] = Counter()
     portable: Counter[str] = Counter()  # in containers that were compiled for several GPUs
-    isa = None
+    isa = cuda = None
     for container in containers:
         counts.update(container.targets)
+        cuda = cuda or container.cuda
         if len({target.partition("_")[2].rstrip("af") or target for target in container.targets}) > 1:
             portable.update(container.targets)
         if container.ptx_isa:
@@ -66,6 +113,7 @@ def summarise(containers: Iterable[Container]) -> GpuCode:
         partial=tuple(target for target in ordered if target not in main),
         counts={target: counts[target] for target in ordered},
         ptx_isa=f"{isa[0]}.{isa[1]}" if isa else None,
+        cuda=cuda,
     )
 
 

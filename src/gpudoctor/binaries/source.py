@@ -1,5 +1,6 @@
 """Bytes that can be read at any offset: a file, or a part of one."""
 
+import contextlib
 import os
 import re
 import stat
@@ -82,10 +83,8 @@ class File(Source):
         self.size = status.st_size
         if sys.platform == "linux":
             # Headers lie far apart: on a cold disk, read-ahead fetches ten times what is asked for.
-            try:  # noqa: SIM105
+            with contextlib.suppress(OSError):
                 os.posix_fadvise(self._fd, 0, 0, os.POSIX_FADV_RANDOM)
-            except OSError:
-                pass
 
     def _read(self, offset: int, size: int) -> bytes:
         if sys.platform == "win32":
