@@ -38,3 +38,5 @@ Compat = Annotated[
 Output = Annotated[
     str | None, typer.Option("--output", "-o", metavar="FILE", help="Write this file, whole or not at all.")
 ]
+Deep = Annotated[bool, typer.Option("--deep", help="Read every installed package that holds GPU code.")]
+Identify = Annotated[bool, typer.Option("--identify", help="Keep the host name, GPU UUIDs and user paths.")]

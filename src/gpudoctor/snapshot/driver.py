@@ -36,6 +36,7 @@ class Module(Record, frozen=True):
     path: str | None = None
     signed: bool | None = None
     built_locally: bool = False  # by DKMS or akmods, so signed with a key of this machine
+    predates_boot: bool = False  # the file was already there when the machine started
 
 
 class DriverLibrary(Record, frozen=True):

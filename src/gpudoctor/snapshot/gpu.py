@@ -4,6 +4,10 @@ import re
 
 from gpudoctor.snapshot.record import Record, Vendor
 
+GIGATRANSFERS = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}  # a lane, by PCIe generation
+LANE_COUNTS = (1, 2, 4, 8, 12, 16, 32)
+BUSY_PERCENT = 50  # a desktop alone can keep an idle GPU at 30
+
 
 class Link(Record, frozen=True):
     """The PCIe link through the slot, which on a Radeon lies above the card's own switch."""

@@ -1,0 +1,47 @@
+"""Starts the HIP runtime that the user's programs would get."""
+
+from msgspec.structs import replace
+
+from gpudoctor.probes.sysfs import entries, mib
+from gpudoctor.probes.workers.answer import await_answer
+from gpudoctor.probes.workers.launch import launch
+from gpudoctor.snapshot import Gap, Gpu, Snapshot
+
+
+def hip_library(snapshot: Snapshot) -> str | None:
+    """A framework's own runtime, else that of the chosen ROCm."""
+    for build in snapshot.frameworks:
+        for need in build.libraries:
+            if need.name == "amdhip64" and need.copies:
+                return need.copies[0].path
+    toolkit = snapshot.toolkit("rocm")
+    folder = toolkit and toolkit.library_dir
+    names = [name for name in entries(folder) if name.startswith("libamdhip64.so")] if folder else []
+    return f"{folder}/{names[0]}" if names else None
+
+
+def with_hip(snapshot: Snapshot, deadline: float) -> Snapshot:
+    through_windows = snapshot.host.wsl == 2
+    library = hip_library(snapshot) if through_windows or snapshot.amd.kfd else None
+    if not library:
+        return snapshot
+    answer = await_answer(launch("hip", library), deadline, library)
+    if answer.start is None or answer.start.outcome == "absent":
+        why = answer.start.detail if answer.start else answer.unsupported
+        return replace(snapshot, gaps=(*snapshot.gaps, Gap("Starting HIP", why)))
+    gpus = snapshot.gpus
+    if through_windows and answer.devices:  # there is no KFD to list them
+        listed = (
+            Gpu(
+                "amd",
+                device.name,
+                device.arch,
+                device.address,
+                index=index,
+                memory_mib=mib(device.memory),
+                origins=("HIP",),
+            )
+            for index, device in enumerate(answer.devices)
+        )
+        gpus = (*(gpus or ()), *listed)
+    return replace(snapshot, gpus=gpus, amd=replace(snapshot.amd, hip_start=answer.start))

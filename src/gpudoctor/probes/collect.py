@@ -1,0 +1,105 @@
+"""Runs every probe under one deadline, and assembles the snapshot."""
+
+import os
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from gpudoctor.probes.amd.driver import read_amd
+from gpudoctor.probes.amd.hip import with_hip
+from gpudoctor.probes.amd.installs import read_rocm_installs
+from gpudoctor.probes.compilers import read_compilers
+from gpudoctor.probes.host import read_host, read_variables
+from gpudoctor.probes.libraries import system_libraries
+from gpudoctor.probes.loader import Loader
+from gpudoctor.probes.nvidia.driver import read_nvidia, start_workers
+from gpudoctor.probes.nvidia.toolkits import read_cuda_toolkits
+from gpudoctor.probes.pci import read_bus
+from gpudoctor.probes.python import inspect_environment
+from gpudoctor.probes.tasks import Task
+from gpudoctor.snapshot import Gap, Snapshot
+from gpudoctor.snapshot.privacy import map_text, redact
+
+# Children get this share of the time, so that their silence is still recorded before the deadline.
+_CHILD_SHARE = 0.85
+
+
+def collect(
+    python: str | None = None,
+    timeout: float = 10.0,
+    deep: bool = False,
+    identify: bool = False,
+    progress: Callable[[int, int, str], None] | None = None,
+) -> Snapshot:
+    started = time.monotonic()
+    deadline, patience = started + timeout, started + timeout * _CHILD_SHARE
+    gaps: list[Gap] = []
+    snapshot = Snapshot("probes", host=read_host(), variables=read_variables())
+    if snapshot.host.system != "macos":
+        loader = Loader(os.environ)
+        reading = Task("Python environment", lambda: inspect_environment(python, patience, deep, progress))
+        hardware = Task("GPUs and drivers", lambda base=snapshot: _hardware(base, loader, patience))  # type: ignore[misc]
+        environment, more = reading.result(deadline, gaps) or (None, ())
+        gaps += more
+        software = _software(replace(snapshot, environment=environment), loader, patience, deadline, gaps)
+        found = hardware.result(deadline, gaps) or snapshot
+        joined = replace(software, gpus=found.gpus, nvidia=found.nvidia, amd=found.amd, gaps=found.gaps)
+        snapshot = (
+            Task("Starting HIP", lambda: with_hip(joined, patience)).result(deadline + 0.1, gaps) or joined
+        )
+    snapshot = replace(snapshot, gaps=(*snapshot.gaps, *gaps, *_blind_spots(snapshot)))
+    return map_text(snapshot if identify else redact(snapshot), _valid_unicode)
+
+
+def _hardware(snapshot: Snapshot, loader: Loader, deadline: float) -> Snapshot:
+    host = snapshot.host
+    workers = start_workers(host, loader)
+    bus, switches = (None, 0) if host.windows_driver else read_bus(host.virtual)
+    on_bus = replace(snapshot, gpus=bus)
+    amd, amd_gpus = read_amd(host, on_bus.gpus_of("amd"))
+    nvidia = read_nvidia(host, loader, workers, on_bus.gpus_of("nvidia"), switches, deadline)
+    gpus = (*nvidia.gpus, *amd_gpus)
+    # Only a bus that shows every GPU can prove that there is none.
+    known = gpus or (bus is not None and not host.jetson)
+    return replace(snapshot, gpus=gpus if known else None, nvidia=nvidia.driver, amd=amd, gaps=nvidia.gaps)
+
+
+def _software(
+    snapshot: Snapshot, loader: Loader, patience: float, deadline: float, gaps: list[Gap]
+) -> Snapshot:
+    def read() -> Snapshot:
+        cuda, unread = read_cuda_toolkits(loader, snapshot.environment, patience)
+        found = replace(
+            snapshot,
+            toolkits=(*cuda, *read_rocm_installs(snapshot.environment)),
+            libraries=system_libraries(loader),
+        )
+        toolkit = found.toolkit("cuda")
+        if toolkit and toolkit.compiler and snapshot.host.system == "linux":
+            found = replace(found, compilers=read_compilers(toolkit, patience))
+            unread += (
+                [] if found.compilers is not None else [Gap("Host compiler", "it does not tell its version")]
+            )
+        gaps.extend(unread)
+        return found
+
+    return Task("Toolkits", read).result(deadline, gaps) or snapshot
+
+
+def _blind_spots(snapshot: Snapshot) -> list[Gap]:
+    """What this kind of machine does not show."""
+    host, gaps = snapshot.host, []
+    if host.system == "windows":
+        unread = ("AMD GPUs", "PCIe slot", "Host compiler", "Which library files load")
+        gaps += [Gap(what, "not checked on native Windows") for what in unread]
+    elif snapshot.gpus is None and host.system == "linux":
+        gaps.append(Gap("GPUs", "no PCI bus is visible here, and no driver lists any"))
+    elif any(gpu.link and not gpu.link.slot_width and not gpu.integrated for gpu in snapshot.gpus or ()):
+        gaps.append(Gap("PCIe slot", f"not visible {'under WSL2' if host.wsl else 'from this machine'}"))
+    return gaps
+
+
+def _valid_unicode(text: str) -> str:
+    """A file name that is not UTF-8 cannot go in JSON as it is."""
+    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")

@@ -1,0 +1,1 @@
+"""NVIDIA's driver, its GPUs and its toolkits."""

@@ -1,0 +1,143 @@
+"""Every CUDA toolkit, and which one PATH, CUDA_HOME and the loader each choose."""
+
+import os
+import re
+import shutil
+import sys
+from os.path import dirname, isfile, realpath
+
+from msgspec.structs import replace
+
+from gpudoctor.probes.loader import Loader
+from gpudoctor.probes.programs import output_of
+from gpudoctor.probes.selection import Choices, wheel_folders
+from gpudoctor.probes.sysfs import entries, read
+from gpudoctor.snapshot import HOME_VARIABLES, Environment, Gap, Toolkit
+from gpudoctor.versions import from_cuda_number, major, minor_release
+
+_DEFAULT_ROOTS = ("/usr/local/cuda", "/opt/cuda")
+_DISTRIBUTION_ALIASES = ("/usr/lib/cuda", "/usr/lib/nvidia-cuda-toolkit")  # Debian spreads it over /usr
+_TARGETS = ("targets/x86_64-linux", "targets/sbsa-linux", "targets/aarch64-linux")
+_LIBRARY_FOLDERS = (
+    "lib64",
+    *(f"{target}/lib" for target in _TARGETS),
+    "lib/x86_64-linux-gnu",
+    "lib/aarch64-linux-gnu",
+    "lib",
+)
+_NVCC = "nvcc.exe" if sys.platform == "win32" else "nvcc"
+
+
+def read_cuda_toolkits(
+    loader: Loader, environment: Environment | None, deadline: float
+) -> tuple[list[Toolkit], list[Gap]]:
+    choices, gaps = Choices(_read_toolkit, _root), []
+    for root in _candidate_roots(environment):
+        choices.add(root)
+    choices.add(next(filter(os.path.isdir, _DEFAULT_ROOTS), ""), "default")
+    for variable in HOME_VARIABLES["cuda"]:
+        choices.add(os.environ.get(variable, ""), variable)
+    nvcc = shutil.which("nvcc")
+    if nvcc and not _choose_by_path(choices, nvcc, deadline):
+        gaps.append(Gap("CUDA toolkit", f"{nvcc} --version gave no version", failed=True))
+    _choose_by_loader(choices, loader)
+    return choices.toolkits(), gaps
+
+
+def _candidate_roots(environment: Environment | None) -> list[str]:
+    windows = os.path.join(os.environ.get("PROGRAMFILES", ""), "NVIDIA GPU Computing Toolkit", "CUDA")
+    roots = [
+        f"{parent}/{name}"
+        for parent in ("/usr/local", "/opt")
+        for name in entries(parent)
+        if name.startswith("cuda")
+    ]
+    roots += (
+        [os.path.join(windows, name) for name in entries(windows)] if sys.platform == "win32" else ["/usr"]
+    )
+    if environment and environment.kind == "conda" and environment.prefix:
+        roots.append(environment.prefix)
+    for site in wheel_folders(environment, "nvidia-cuda-"):
+        names = entries(f"{site}/nvidia")
+        roots += [f"{site}/nvidia/{name}" for name in names if re.fullmatch(r"cu\d+|cuda_runtime", name)]
+    return roots
+
+
+def _root(path: str) -> str:
+    root = realpath(path)
+    return "/usr" if root in _DISTRIBUTION_ALIASES else re.sub(r"/targets/[\w-]+$", "", root)
+
+
+def _read_toolkit(root: str) -> Toolkit | None:
+    compiler = os.path.join(root, "bin", _NVCC)
+    if root in ("/usr", "/usr/local") and not (isfile(compiler) and isfile(f"{root}/include/cuda.h")):
+        return None
+    includes = [f"{root}/{folder}include" for folder in ("", *(f"{target}/" for target in _TARGETS))]
+    library_dir, runtime = _runtime(root)
+    version = _stated_version(root, includes) or runtime
+    if not version:
+        return None
+    header = next(filter(None, (read(f"{folder}/crt/host_config.h") for folder in includes)), "")
+    gcc, clang = re.search(r"#if __GNUC__ > (\d+)", header), re.findall(r"__clang_major__ >= (\d+)", header)
+    wheel, conda = "-packages/nvidia/" in root, os.path.isdir(f"{root}/conda-meta")
+    return Toolkit(
+        stack="cuda",
+        version=version,
+        root=root,
+        kind="wheel" if wheel else "conda" if conda else "distribution" if root == "/usr" else "installer",
+        compiler=compiler if isfile(compiler) else "",
+        library_dir=library_dir,
+        gcc_max=int(gcc[1]) if gcc else None,
+        clang_max=int(clang[-1]) - 1 if clang else None,
+    )
+
+
+def _stated_version(root: str, includes: list[str]) -> str | None:
+    """Only version.json tells the update; the header is there in every layout that can compile."""
+    stated = re.search(
+        r'"cuda"\s*:\s*\{[^}]*"version"\s*:\s*"(\d+\.\d+)(\.\d\b)?', read(f"{root}/version.json") or ""
+    )
+    if stated:
+        return stated[1] + (stated[2] or "")
+    for folder in includes:
+        for header, macro in (("cuda.h", "CUDA_VERSION"), ("cuda_runtime_api.h", "CUDART_VERSION")):
+            if number := re.search(rf"#define {macro} +(\d+)", read(f"{folder}/{header}") or ""):
+                return from_cuda_number(int(number[1]))
+    return None
+
+
+def _runtime(root: str) -> tuple[str | None, str | None]:
+    """The folder of libcudart, and the release in its file name."""
+    for folder in (f"{root}/{name}" for name in _LIBRARY_FOLDERS):
+        if names := [name for name in entries(folder) if name.startswith("libcudart.so.")]:
+            version = max(names, key=len).removeprefix("libcudart.so.")
+            return folder, minor_release(version) if "." in version else None
+    return None, None
+
+
+def _choose_by_path(choices: Choices, nvcc: str, deadline: float) -> bool:
+    if choices.add(dirname(dirname(realpath(nvcc))), "PATH"):
+        return True
+    # A wrapper, or a layout that we do not know: only running it tells.
+    release = re.search(r"release (\d+\.\d+)", output_of([nvcc, "--version"], deadline))
+    if not release:
+        choices.put(Toolkit("cuda", root=dirname(dirname(nvcc)), compiler=nvcc), "PATH")
+        return False
+    twins = [
+        kit for kit in choices.toolkits() if kit.compiler and minor_release(kit.version or "") == release[1]
+    ]
+    found = Toolkit("cuda", release[1], dirname(dirname(nvcc)))
+    choices.put(replace(twins[0] if twins else found, compiler=nvcc), "PATH")
+    return True
+
+
+def _choose_by_loader(choices: Choices, loader: Loader) -> None:
+    """Each major has a soname of its own, so the loader makes one choice for each."""
+    for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":"):
+        if os.path.basename(folder.rstrip("/")) in ("lib", "lib64"):
+            choices.add(dirname(folder.rstrip("/")))
+    for release in {major(kit.version) for kit in choices.toolkits()}:
+        for copy in loader.find("libcudart.so.11.0" if release == 11 else f"libcudart.so.{release}")[:1]:
+            for kit in choices.toolkits():
+                if kit.library_dir and realpath(kit.library_dir) == realpath(dirname(copy.path)):
+                    choices.put(kit, "LD_LIBRARY_PATH" if copy.via == "LD_LIBRARY_PATH" else "cache")

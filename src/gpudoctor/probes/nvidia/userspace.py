@@ -1,0 +1,60 @@
+"""The driver's libraries, and where they came from."""
+
+import os
+import re
+from typing import Literal
+
+from gpudoctor.probes.loader import Loader
+from gpudoctor.probes.sysfs import entries, read
+from gpudoctor.snapshot import DriverLibrary, Host, Start
+
+_SONAME = "libcuda.so.1"
+_STUB_LIBRARY = 34  # CUresult
+_USUAL_FOLDERS = (
+    "/usr/lib/wsl/lib",
+    "/usr/local/nvidia/lib64",
+    "/.singularity.d/libs",
+    "/run/opengl-driver/lib",
+)
+_REPOSITORY_FOLDERS = ("/etc/apt/sources.list.d", "/etc/yum.repos.d", "/etc/zypp/repos.d")
+
+
+def file_version(path: str) -> str | None:
+    """The ending of the file behind the link: `libcuda.so.550.120`. WSL's and Jetson's have none."""
+    match = re.search(r"\.so\.(\d{3,}\.\d+(?:\.\d+)?)$", os.path.realpath(path))
+    return match[1] if match else None
+
+
+def libraries_on_path(loader: Loader, host: Host, cuda: Start | None) -> tuple[DriverLibrary, ...]:
+    first_is_stub = cuda is not None and cuda.code == _STUB_LIBRARY
+    return tuple(
+        _library(copy.path, copy.via or "", host, is_stub=first_is_stub and not place)
+        for place, copy in enumerate(loader.find(_SONAME))
+    )
+
+
+def libraries_off_path(on_path: tuple[DriverLibrary, ...], host: Host) -> tuple[DriverLibrary, ...]:
+    seen = {os.path.realpath(library.path) for library in on_path}
+    paths = (f"{folder}/{_SONAME}" for folder in _USUAL_FOLDERS)
+    return tuple(
+        _library(path, "", host)
+        for path in paths
+        if os.path.isfile(path) and os.path.realpath(path) not in seen
+    )
+
+
+def _library(path: str, via: str, host: Host, is_stub: bool = False) -> DriverLibrary:
+    folders, version = os.path.realpath(path).split("/")[:-1], file_version(path)
+    if is_stub or "stubs" in folders:
+        return DriverLibrary(path, "stub", via=via)
+    if "compat" in folders or "cuda-compat" in folders:
+        return DriverLibrary(path, "compat", version, via)
+    return DriverLibrary(path, "wsl" if host.wsl and not version else "driver", version, via)
+
+
+def packaging() -> Literal["distribution", "nvidia-repository", "runfile"]:
+    if os.path.exists("/usr/bin/nvidia-uninstall"):
+        return "runfile"
+    lists = (read(f"{folder}/{name}") or "" for folder in _REPOSITORY_FOLDERS for name in entries(folder))
+    has_repository = any("developer.download.nvidia.com/compute/cuda" in text for text in lists)
+    return "nvidia-repository" if has_repository else "distribution"

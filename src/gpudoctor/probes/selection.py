@@ -1,0 +1,39 @@
+"""Keeps each toolkit once, however many paths lead to it, with the selectors that choose it."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from gpudoctor.snapshot import Environment, Toolkit
+
+
+class Choices:
+    def __init__(self, read: Callable[[str], Toolkit | None], root_of: Callable[[str], str]) -> None:
+        self._read, self._root_of = read, root_of
+        self._by_root: dict[str | None, Toolkit | None] = {}
+
+    def add(self, path: str, selector: str = "") -> bool:
+        """Whether `path` is a toolkit."""
+        if not path:
+            return False
+        root = self._root_of(path)
+        if root not in self._by_root:
+            self._by_root[root] = self._read(root)
+        toolkit = self._by_root[root]
+        if toolkit and selector:
+            self.put(toolkit, selector)
+        return toolkit is not None
+
+    def put(self, toolkit: Toolkit, selector: str) -> None:
+        self._by_root[toolkit.root] = replace(toolkit, chosen_by=(*toolkit.chosen_by, selector))
+
+    def toolkits(self) -> list[Toolkit]:
+        return [toolkit for toolkit in self._by_root.values() if toolkit]
+
+
+def wheel_folders(environment: Environment | None, prefix: str) -> list[str]:
+    """The folders that hold packages whose name begins with `prefix`."""
+    packages = environment.packages if environment else ()
+    return sorted(
+        {package.location for package in packages if package.location and package.name.startswith(prefix)}
+    )

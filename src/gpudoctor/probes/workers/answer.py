@@ -1,0 +1,94 @@
+"""The parent's side of the pipe: what a worker said before it finished, crashed or ran out of time."""
+
+import ast
+import contextlib
+import re
+
+import msgspec
+
+from gpudoctor.children import Child, describe_exit
+from gpudoctor.probes.workers.channel import MARK
+from gpudoctor.snapshot import Start
+
+_DONE = f"{MARK}{{'done': True}}\n".encode()
+
+
+class Device(msgspec.Struct):
+    """All that any worker says of a GPU."""
+
+    index: int | None = None
+    lost: bool = False
+    name: str | None = None
+    uuid: str | None = None
+    arch: str | None = None
+    address: str | None = None
+    pci_id: str | None = None
+    memory: int | None = None
+    used: int | None = None
+    units: int | None = None
+    integrated: bool = False
+    processes: tuple[tuple[int, int | None], ...] = ()
+    mig_instances: int | None = None
+    load: int | None = None
+    pstate: int | None = None
+    gen: int | None = None
+    width: int | None = None
+    system_gen: int | None = None
+    max_gen: int | None = None
+    max_width: int | None = None
+    replays: int | None = None
+    uncorrected: int | None = None
+    remap_pending: bool | None = None
+    remap_failed: bool | None = None
+    reasons: int = 0
+    temperature: int | None = None
+    fabric_state: int = 0
+    links_up: int = 0
+    links_down: int = 0
+    peers: tuple[str, ...] = ()
+
+
+class Answer(msgspec.Struct):
+    start: Start | None = None  # None: the library was not tried, or lacks the calls
+    unsupported: str = ""
+    version: int | None = None
+    driver: str | None = None
+    devices: tuple[Device, ...] = ()
+
+
+def sysfs_address(address: str | None) -> str | None:
+    """NVML writes `00000000:3B:00.0` for `0000:3b:00.0`."""
+    match = re.fullmatch(r"([0-9a-f]+):(\w\w:\w\w\.\d)", (address or "").lower())
+    return f"{int(match[1], 16):04x}:{match[2]}" if match else None
+
+
+def await_answer(child: Child, deadline: float, library: str | None = None) -> Answer:
+    # The driver takes long to clean up after a process, so its last line ends the wait, not its exit.
+    child.wait_for(lambda: _DONE in child.stdout, deadline)
+    finished = _DONE in child.stdout
+    status = 0 if finished else child.finish(deadline)
+    child.kill()
+    facts, devices = {}, []
+    for line in child.stdout.decode(errors="replace").splitlines():
+        with contextlib.suppress(ValueError, SyntaxError):
+            said = ast.literal_eval(line.removeprefix(MARK)) if line.startswith(MARK) else {}
+            if "device" in said:
+                devices.append(msgspec.convert(said["device"], Device))
+            facts.update(said)
+    for device in devices:
+        device.address = sysfs_address(device.address)
+
+    if not finished:
+        start = Start("timeout" if status is None else "crash", detail=describe_exit(status), library=library)
+    elif "absent" in facts:
+        start = Start("absent", detail=facts["absent"], library=library)
+    elif facts.get("code"):
+        start = Start("error", code=facts["code"], detail=facts.get("detail", "")[:200], library=library)
+    elif "code" in facts:
+        order = tuple(device.address for device in devices if device.address and device.index is None)
+        start = Start("ok", devices=facts["count"], library=library, order=order)
+    else:
+        start = None
+    return Answer(
+        start, facts.get("unsupported", ""), facts.get("version"), facts.get("driver"), tuple(devices)
+    )
