@@ -1,16 +1,30 @@
 """`gpudoctor check`."""
 
 import sys
+from enum import Enum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpudoctor.cli import options
+from gpudoctor.cli import gate, options
 from gpudoctor.cli.machine import obtain
 from gpudoctor.cli.output import emit, emit_json, exit_for
 
 if TYPE_CHECKING:
+    from gpudoctor.findings import CheckReport
+    from gpudoctor.matrix import Matrix
+    from gpudoctor.policy import Outcome
     from gpudoctor.snapshot import Snapshot
+
+
+class Format(str, Enum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    junit = "junit"
+    prometheus = "prometheus"
+    nfd = "nfd"
+
 
 Assume = Annotated[
     list[str] | None,
@@ -18,6 +32,9 @@ Assume = Annotated[
 ]
 Deep = Annotated[bool, typer.Option("--deep", help="Read the GPU code of every installed library. Slower.")]
 Identify = Annotated[bool, typer.Option("--identify", help="Keep the host name, GPU UUIDs and user paths.")]
+Formats = Annotated[
+    Format | None, typer.Option("--format", help="By default text, or what -o's ending names.")
+]
 
 
 def command(
@@ -25,38 +42,43 @@ def command(
     source: options.From = None,
     assume: Assume = None,
     deep: Deep = False,
+    require: gate.Require = None,
+    ignore: gate.Ignore = None,
+    fail_on: gate.Fail = None,
+    config: gate.Config = None,
+    no_config: gate.NoConfig = False,
     as_json: options.Json = False,
+    format: Formats = None,
     output: options.Output = None,
     verbose: options.Verbose = False,
-    fail_on: options.Fail = options.FailOn.error,
     identify: Identify = False,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT_S,
     compat: options.Compat = None,
 ) -> None:
     """Diagnose this machine, or a saved or pasted one."""
-    snapshot = _snapshot(source, python, timeout, deep, identify)
+    format = gate.chosen_format(Format, format, as_json, output)
+    snapshot = _snapshot(source, python, timeout, deep, identify)  # first: its children work while we import
 
     from gpudoctor.fixes import check_report
     from gpudoctor.matrix import load_matrix
 
     matrix = load_matrix(compat)
+    policy = gate.policy_for(matrix, require, ignore, config, no_config)
+    fail_on = gate.threshold(fail_on, policy)
     if assume:
         from gpudoctor.fixes.assume import assume as assumed
 
         snapshot = assumed(snapshot, matrix, assume)
     report = check_report(snapshot, matrix)
-    if as_json:
+    outcomes = policy.outcomes(report) if policy else ()
+    report = policy.apply(report) if policy else report
+
+    if format is Format.json:
         emit_json(report, output)
+    elif format is Format.text:
+        _print_text(report, verbose, output)
     else:
-        import io
-
-        from gpudoctor.reports.console import make_console
-        from gpudoctor.reports.terminal import print_check
-
-        text = io.StringIO()
-        print_check(make_console(text if output else None), report, verbose)
-        if output:
-            emit(text.getvalue().encode(), output)
+        emit(_render(format, report, matrix, outcomes, fail_on).encode(errors="backslashreplace"), output)
     exit_for(report.status, fail_on)
 
 
@@ -69,3 +91,34 @@ def _snapshot(
 
     with progress_bar("Reading GPU code") as progress:
         return obtain(source, python, timeout, deep=deep, identify=identify, progress=progress)
+
+
+def _print_text(report: "CheckReport", verbose: bool, output: str | None) -> None:
+    from gpudoctor.cli.text_output import emit_text
+    from gpudoctor.reports.terminal import print_check
+
+    emit_text(lambda console: print_check(console, report, verbose), output)
+
+
+def _render(
+    format: Format,
+    report: "CheckReport",
+    matrix: "Matrix",
+    outcomes: tuple["Outcome", ...],
+    fail_on: options.FailOn,
+) -> str:
+    if format is Format.markdown:
+        from gpudoctor.reports import markdown
+
+        return markdown.render(report)
+    if format is Format.junit:
+        from gpudoctor.reports import junit
+
+        return junit.render(report, outcomes, warnings_fail=fail_on is options.FailOn.warning)
+    if format is Format.prometheus:
+        from gpudoctor.reports import prometheus
+
+        return prometheus.render(report, outcomes)
+    from gpudoctor.reports import nfd
+
+    return nfd.render(report, matrix, outcomes)

@@ -1,0 +1,12 @@
+"""A text report goes to the terminal, or without colour to a file."""
+
+from gpudoctor.cli.output import emit
+from gpudoctor.reports.capture import Printer, as_text
+from gpudoctor.reports.console import make_console
+
+
+def emit_text(printer: Printer, path: str | None) -> None:
+    if path in (None, "-"):
+        printer(make_console())
+    else:
+        emit(as_text(printer).encode(errors="backslashreplace"), path)

@@ -1,0 +1,1 @@
+"""More than one machine: what differs between two, and the summary of thousands."""

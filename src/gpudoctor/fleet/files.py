@@ -1,0 +1,75 @@
+"""Finds the files of a fleet, names each machine by its file, and reads them."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from gpudoctor.errors import InputError
+from gpudoctor.snapshot import Snapshot
+from gpudoctor.snapshot.storage import decode
+
+_ENDING = re.compile(r"(?<=[^/\\])\.(json|md|txt|log)$", re.IGNORECASE)
+_QUICK_BYTES = 1 << 20
+
+
+def find_machines(arguments: Sequence[str], skip: str | None = None) -> list[tuple[str, str]]:
+    """Names and paths, in natural order. A folder gives its *.json files, at any depth, less `skip`."""
+    if not any(map(os.path.lexists, arguments)):
+        raise InputError(f"cannot read {arguments[0]}: no such file or folder")
+    paths: dict[str, str] = {}
+    for argument in arguments:
+        for path in _files_in(argument) if os.path.isdir(argument) else [argument]:
+            paths.setdefault(os.path.abspath(path), path)
+    paths.pop(os.path.abspath(skip) if skip else "", None)
+    if not paths:
+        raise InputError(f"there is no .json file in {', '.join(arguments)}")
+    return sorted(zip(_names(list(paths)), paths.values(), strict=True), key=lambda pair: _natural(pair[0]))
+
+
+def read_machine(path: str) -> Snapshot:
+    """Plain JSON is the common case, and skips the readers' search for encodings and pastes."""
+    try:
+        if os.path.isfile(path):
+            with open(path, "rb", buffering=0) as file:
+                if os.fstat(file.fileno()).st_size <= _QUICK_BYTES:
+                    return decode(file.readall(), path)
+    except (OSError, InputError):
+        pass
+    from gpudoctor.readers.load import load
+
+    return load(path)
+
+
+def legible(path: str) -> str:
+    """A file's name need not be UTF-8, but JSON must be."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    try:
+        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+    except OSError:
+        yield folder  # reading it fails in turn, and so it is listed
+        return
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from _files_in(entry.path)
+        # A broken link is a failure to list; a pipe would never answer.
+        elif entry.name.lower().endswith(".json") and (os.path.isfile(entry) or not os.path.exists(entry)):
+            yield entry.path
+
+
+def _names(paths: list[str]) -> list[str]:
+    """The file's name less its ending. Where that is taken, the path; where that is too, with the ending."""
+    root = len(os.path.commonpath([os.path.dirname(path) for path in paths]).rstrip(os.sep)) + 1
+    names = [_ENDING.sub("", os.path.basename(path)) for path in paths]
+    for longer in (lambda path: _ENDING.sub("", path[root:]), lambda path: path[root:]):
+        counts = Counter(names)
+        names = [longer(path) if counts[name] > 1 else name for name, path in zip(names, paths, strict=True)]
+    return [legible(name) for name in names]
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """node9 comes before node10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name

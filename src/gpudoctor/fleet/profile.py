@@ -1,0 +1,94 @@
+"""The few facts by which machines are grouped and compared, each as the text that reports show."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.policy import facts
+from gpudoctor.snapshot import Gpu, Snapshot
+
+NONE = "none"
+
+
+class Profile(msgspec.Struct, frozen=True):
+    """None is unknown, and never makes a machine odd."""
+
+    model: str | None  # machines with the same one are each other's peers
+    gpus: str | None
+    driver: str | None
+    toolkit: str | None
+    frameworks: str | None
+    others: tuple[tuple[str, str | None], ...]
+
+    @property
+    def stack(self) -> tuple[str | None, str | None, str | None, str | None]:
+        return self.gpus, self.driver, self.toolkit, self.frameworks
+
+    @property
+    def facts(self) -> tuple[tuple[str, str | None], ...]:
+        return (*zip(("gpus", "driver", "toolkit", "frameworks"), self.stack, strict=True), *self.others)
+
+
+def profile_of(snapshot: Snapshot, matrix: Matrix) -> Profile:
+    gpus, host = facts.usable_gpus(snapshot) or facts.main_gpus(snapshot), snapshot.host
+    models = Counter(gpu.label for gpu in gpus)
+    toolkits = [kit.label for kit in (snapshot.toolkit("cuda"), snapshot.toolkit("rocm")) if kit]
+    sizes = [facts.sold_gb(gpu, matrix) for gpu in gpus]
+    module, environment = snapshot.nvidia.module, snapshot.environment
+    return Profile(
+        model=None if snapshot.gpus is None else models.most_common(1)[0][0] if gpus else NONE,
+        gpus=None if snapshot.gpus is None else _listed([f"{n} x {name}" for name, n in models.items()]),
+        driver=_driver(snapshot),
+        toolkit=None if snapshot.toolkits is None else _listed(toolkits),
+        frameworks=environment and _listed([build.label for build in snapshot.frameworks]),
+        others=(
+            ("link", _per_gpu(gpus, [facts.link_text(gpu) for gpu in gpus])),
+            ("memory", _per_gpu(gpus, [None if size is None else f"{size} GB" for size in sizes])),
+            ("mig", _per_gpu(gpus, [None if g.index is None else _partitioning(g) for g in gpus])),
+            ("module", module and module.flavor),
+            ("os", host.distro and f"{host.distro} {host.distro_version or ''}".strip()),
+            ("kernel", host.kernel),
+            ("python", environment and environment.version),
+            ("cudnn", _cudnn(snapshot)),
+        ),
+    )
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(sorted(items)) or NONE
+
+
+def _driver(snapshot: Snapshot) -> str | None:
+    installed, module = snapshot.nvidia.version, snapshot.nvidia.module
+    if installed and module and module.version not in (None, installed):
+        return f"{installed} ({module.version} loaded)"
+    if installed:
+        return installed
+    if any(gpu.vendor == "amd" for gpu in facts.main_gpus(snapshot)) and snapshot.amd.module_loaded:
+        return f"amdgpu {snapshot.amd.version or ''}".strip()
+    return NONE if snapshot.source == "probes" else None
+
+
+def _per_gpu(gpus: Sequence[Gpu], values: Sequence[str | None]) -> str | None:
+    """The common value, then any GPU that departs from it: "Gen5 x16, but Gen5 x8 at 0000:3b:00.0"."""
+    known = Counter(filter(None, values))
+    if not known:
+        return None
+    usual = known.most_common(1)[0][0]
+    pairs = enumerate(zip(gpus, values, strict=True))
+    rest = [
+        f"{value} at {gpu.address or f'GPU {n}'}" for n, (gpu, value) in pairs if value not in (None, usual)
+    ]
+    return f"{usual}, but {', '.join(rest)}" if rest else usual
+
+
+def _partitioning(gpu: Gpu) -> str:
+    return gpu.partition_mode or ("off" if gpu.mig_instances is None else f"{gpu.mig_instances} instances")
+
+
+def _cudnn(snapshot: Snapshot) -> str | None:
+    needs = [need for build in snapshot.frameworks for need in build.libraries] or snapshot.libraries
+    versions = {need.copies[0].version for need in needs if need.name == "cudnn" and need.copies}
+    return ", ".join(sorted(filter(None, versions))) or None

@@ -1,0 +1,70 @@
+"""The right-hand side of a requirement: ">=550,<570", "=sm_80|sm_90"."""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from gpudoctor.errors import InputError
+from gpudoctor.findings import CheckReport
+from gpudoctor.versions import numbers
+
+Test = Callable[[CheckReport], tuple[bool, str]]  # whether it is met, and what was found
+
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    ">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt,
+    "=": operator.eq, "==": operator.eq, "!=": operator.ne,
+}  # fmt: skip
+_CLAUSE = re.compile(r"\s*(>=|<=|==|!=|>|<|=)\s*([^<>=\s].*?)\s*", re.DOTALL)
+_VERSION = re.compile(r"(\d{1,9}(?:\.\d{1,9}){0,3})(?:\.\*)?(?:\+([\w.]+))?", re.ASCII)
+_Value = TypeVar("_Value")
+
+
+class Comparison(msgspec.Struct, frozen=True):
+    sign: str
+    values: tuple[str, ...]  # alternatives
+
+    @property
+    def is_equality(self) -> bool:
+        return self.sign in ("=", "==", "!=")
+
+    def accepts(self, found: _Value, wanted: _Value) -> bool:
+        return _OPERATORS[self.sign](found, wanted)
+
+    def holds(self, pair: Callable[[str], tuple[_Value, _Value]]) -> bool:
+        """`pair` turns a wanted value into the two things to compare: (found, wanted)."""
+        results = (self.accepts(*pair(value)) for value in self.values)
+        return all(results) if self.sign == "!=" else any(results)
+
+    def accepts_version(self, version: str) -> bool:
+        """Compares as many numbers as are given, so that "=550" and "<=550" both accept 550.90."""
+
+        def pair(wanted: str) -> tuple[object, object]:
+            release, local = version_parts(wanted)
+            count = release.count(".") + 1
+            built = version.partition("+")[2] if local else ""
+            return (numbers(version, count), built), (numbers(release, count), local)
+
+        return self.holds(pair)
+
+
+def version_parts(text: str) -> tuple[str, str]:
+    """The release and its local part: "2.5.1+cu124" gives ("2.5.1", "cu124")."""
+    if not (match := _VERSION.fullmatch(text)):
+        raise InputError(f"{text!r} is not a version")
+    return match[1], match[2] or ""
+
+
+def parse_comparisons(text: str) -> tuple[Comparison, ...]:
+    """All of them must hold."""
+    comparisons = []
+    for clause in text.split(",") if text.strip() else ():
+        if not (match := _CLAUSE.fullmatch(clause)):
+            raise InputError(f"expected one of >= <= > < = != and then a value, not {clause.strip()!r}")
+        comparison = Comparison(match[1], tuple(value.strip() for value in match[2].lower().split("|")))
+        if not all(comparison.values) or (len(comparison.values) > 1 and not comparison.is_equality):
+            raise InputError("| goes between values, after = or !=")
+        comparisons.append(comparison)
+    return tuple(comparisons)

@@ -1,0 +1,66 @@
+"""A machine in the terms that operators order it by: how many GPUs, how large, on what link."""
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.snapshot import Gpu, Snapshot
+
+# ECC and firmware take a share of the memory that was sold: a 16 GB T4 reports 15,109 MiB.
+_LEAST_SHARE, _MOST_SHARE = 0.9, 1.01
+
+
+def main_gpus(snapshot: Snapshot) -> tuple[Gpu, ...]:
+    """Integrated graphics count only where there is nothing else."""
+    gpus = snapshot.gpus or ()
+    return tuple(gpu for gpu in gpus if not gpu.integrated) or gpus
+
+
+def usable_gpus(snapshot: Snapshot) -> tuple[Gpu, ...]:
+    """Those that answer and that the driver lists, which in a container is those that it was given."""
+    probed = snapshot.source == "probes"
+    return tuple(
+        gpu
+        for gpu in main_gpus(snapshot)
+        if not gpu.health.lost
+        and gpu.mig_instances != 0
+        and (gpu.index is not None or (not probed and gpu.kernel_driver in (None, "nvidia", "amdgpu")))
+    )
+
+
+def memory_mib(gpu: Gpu) -> int | None:
+    return max(gpu.memory_mib or 0, gpu.shared_memory_mib or 0) if gpu.integrated else gpu.memory_mib
+
+
+def sold_gb(gpu: Gpu, matrix: Matrix) -> int | None:
+    """The size on the box: its model's if the reported memory fits that, else the next size that is sold."""
+    if not (reported := memory_mib(gpu)):
+        return None
+    model = matrix.gpu_model(gpu)
+    for models in ([model] if model else [], matrix.gpu_models):
+        sizes = (size for each in models for size in each.vram_gb)
+        if fitting := [
+            size for size in sizes if _LEAST_SHARE * size <= reported / 1024 <= _MOST_SHARE * size
+        ]:
+            return min(fitting)
+    return reported // 1024
+
+
+def loaded_link(gpu: Gpu) -> tuple[int | None, int | None]:
+    """The PCIe generation and lanes that work would get: an idle link slows down to save power."""
+    link = gpu.link
+    if link is None:
+        return None, None
+    lanes = link.trained_width or link.width
+    if link.trained_gen or (link.gen and (gpu.busy or link.gen == link.max_gen)):
+        return link.trained_gen or link.gen, lanes
+    if link.max_gen and link.slot_gen:
+        return max(link.gen or 0, min(link.max_gen, link.slot_gen)), lanes
+    return None, lanes
+
+
+def link_text(gpu: Gpu) -> str | None:
+    generation, lanes = loaded_link(gpu)
+    return " ".join(filter(None, (generation and f"Gen{generation}", lanes and f"x{lanes}"))) or None
+
+
+def place(gpu: Gpu) -> str:
+    """Tells a GPU from its twins."""
+    return f"the {gpu.label} at {gpu.address}" if gpu.address else f"the {gpu.label}"

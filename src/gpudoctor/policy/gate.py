@@ -1,0 +1,70 @@
+"""A policy: requirements that become findings, and waivers that stop findings from counting."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from gpudoctor.errors import InputError
+from gpudoctor.findings import WEIGHT, CheckReport, status_of
+from gpudoctor.matrix import Matrix
+from gpudoctor.policy.requirements import Requirement, parse_requirement
+from gpudoctor.policy.settings import Settings, read_settings
+from gpudoctor.policy.spelling import suggestion
+from gpudoctor.rules.registry import all_rules
+from gpudoctor.rules.require.unmet import unmet
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    requirement: str
+    met: bool
+    found: str
+
+
+class Policy(msgspec.Struct, frozen=True):
+    requirements: tuple[Requirement, ...] = ()
+    waived: frozenset[str] = frozenset()
+    fail_on: str | None = None
+    origin: str = ""  # where the requirements were stated
+
+    def outcomes(self, report: CheckReport) -> tuple[Outcome, ...]:
+        return tuple(Outcome(each.text, *each.test(report)) for each in self.requirements)
+
+    def apply(self, report: CheckReport) -> CheckReport:
+        """An unmet requirement follows the errors that may have caused it, and waived findings come last."""
+        missed = (unmet(o.requirement, o.found, self.origin) for o in self.outcomes(report) if not o.met)
+        findings = [replace(each, waived=each.id in self.waived) for each in (*report.findings, *missed)]
+        findings.sort(key=lambda finding: (finding.waived, -WEIGHT[finding.severity]))
+        return replace(report, findings=tuple(findings), status=status_of(findings))
+
+
+def load_policy(matrix: Matrix, require: Sequence[str], ignore: Sequence[str], path: str | None) -> Policy:
+    """Flags win: any `require` replaces the file's list, and so does any `ignore`."""
+    settings = read_settings(path) if path else Settings()
+    try:  # the file is checked whole, even where flags replace a part of it
+        requirements, waived = _requirements(settings.require, matrix), _ids(settings.ignore)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return Policy(
+        requirements=_requirements(require, matrix) if require else requirements,
+        waived=_ids(ignore) if ignore else waived,
+        fail_on=settings.fail_on,
+        origin="--require" if require else path or "",
+    )
+
+
+def _requirements(texts: Iterable[str], matrix: Matrix) -> tuple[Requirement, ...]:
+    return tuple({each.text: each for each in (parse_requirement(text, matrix) for text in texts)}.values())
+
+
+def _ids(patterns: Iterable[str]) -> frozenset[str]:
+    """Every id that the patterns name. Each is an id or a family, or several with commas between."""
+    ids: set[str] = set()
+    for word in (word.strip() for pattern in patterns for word in pattern.split(",")):
+        family = word.removesuffix("*").removesuffix(".")
+        named = {id for id in all_rules() if id == word or id.startswith(f"{family}.")}
+        if not named:
+            known = [*all_rules(), *(id.partition(".")[0] for id in all_rules())]
+            raise InputError(f"cannot ignore {word!r}: no finding has that id{suggestion(word, known)}")
+        ids |= named
+    return frozenset(ids)

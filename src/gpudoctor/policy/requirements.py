@@ -1,0 +1,63 @@
+"""Turns the text of a requirement into a test of a report."""
+
+import re
+from collections.abc import Callable
+
+import msgspec
+
+from gpudoctor.errors import InputError
+from gpudoctor.matrix import Matrix
+from gpudoctor.policy import hardware, software
+from gpudoctor.policy.comparison import Comparison, Test, parse_comparisons
+from gpudoctor.policy.spelling import suggestion
+
+_KEY = re.compile(r"\s*([A-Za-z][\w.-]*)(.*)", re.DOTALL | re.ASCII)
+_Maker = Callable[[tuple[Comparison, ...], Matrix], Test]
+
+# These names are stored in users' settings files. Each has an example for error messages.
+KEYS: dict[str, tuple[_Maker, str]] = {
+    "gpus": (hardware.count, "gpus>=8"),
+    "vram": (hardware.memory, "vram>=80GB"),
+    "vendor": (hardware.vendor, "vendor=nvidia"),
+    "model": (hardware.model, "model=H100"),
+    "arch": (hardware.architecture, "arch>=sm_80"),
+    "feature": (hardware.feature, "feature=fp8"),
+    "pcie": (hardware.link, "pcie>=gen4x16"),
+    "driver": (software.driver, "driver>=550"),
+    "cuda": (software.cuda, "cuda>=12.4"),
+    "toolkit": (software.toolkit, "toolkit>=12.4"),
+    "rocm": (software.rocm, "rocm>=6.2"),
+}
+_SYNONYMS = {"architecture": "arch", "pytorch": "torch"}
+
+
+class Requirement(msgspec.Struct, frozen=True):
+    text: str
+    test: Test
+
+
+def parse_requirement(text: str, matrix: Matrix) -> Requirement:
+    text = text.strip()
+    try:
+        return Requirement(text, _test(text, matrix))
+    except InputError as error:
+        raise InputError(f"bad requirement {text!r}: {error}") from None
+
+
+def _test(text: str, matrix: Matrix) -> Test:
+    if not (match := _KEY.fullmatch(text)):
+        raise InputError("it must start with a name, as in gpus>=8")
+    key = match[1].lower().replace("_", "-")
+    key = _SYNONYMS.get(key, key)
+    if key in KEYS:
+        make, example = KEYS[key]
+        if not match[2]:
+            # What is left of gpus>=8 once a shell has taken the rest for a redirection.
+            raise InputError(f"{key} needs a value; in a shell, quote it: '{example}'")
+        return make(parse_comparisons(match[2]), matrix)
+    if key in (names := software.package_names(matrix)):
+        return software.package(key, parse_comparisons(match[2]))
+    hint = (
+        suggestion(key, [*KEYS, *names]) or f"; choose from {', '.join(KEYS)}, or a framework such as torch"
+    )
+    raise InputError(f"{key} is nothing that gpudoctor can require{hint}")

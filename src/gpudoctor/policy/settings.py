@@ -1,0 +1,63 @@
+"""Reads gpudoctor.toml, or [tool.gpudoctor]. Users store these: a key never leaves or changes its meaning."""
+
+import sys
+from typing import Any, Literal
+
+import msgspec
+
+from gpudoctor.errors import InputError
+from gpudoctor.policy.spelling import suggestion
+
+VERSION = 1
+_MAX_BYTES = 1 << 22
+
+
+class Settings(msgspec.Struct, frozen=True, rename="kebab"):
+    version: int = VERSION
+    require: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    fail_on: Literal["error", "warning", "never"] | None = None
+
+
+def read_settings(path: str) -> Settings:
+    table = {key.replace("_", "-"): value for key, value in _our_table(path).items()}
+    version = table.get("version", VERSION)
+    if isinstance(version, int) and version > VERSION:
+        raise InputError(
+            f"{path} has settings version {version}, and this gpudoctor reads up to {VERSION}: upgrade gpudoctor"
+        )
+    keys = Settings.__struct_encode_fields__
+    for key in table:
+        if key not in keys:
+            raise InputError(f"{path}: unknown setting {key!r}{suggestion(key, keys)}")
+    try:
+        return msgspec.convert(table, Settings)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: {str(error).replace('$.', '')}") from None
+
+
+def _our_table(path: str) -> dict[str, Any]:
+    document = _parse(path)
+    tools = document.get("tool")
+    if isinstance(tools, dict) and "gpudoctor" in tools:
+        if not isinstance(tools["gpudoctor"], dict):
+            raise InputError(f"{path}: tool.gpudoctor must be a table")
+        return tools["gpudoctor"]
+    return {} if path.endswith("pyproject.toml") else document
+
+
+def _parse(path: str) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
+            raise InputError(f"{path} is too large to be a settings file")
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None

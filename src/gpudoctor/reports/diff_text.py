@@ -1,0 +1,74 @@
+"""The text of `gpudoctor diff`."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from gpudoctor.findings import Finding
+from gpudoctor.fleet.changes import Change
+from gpudoctor.reports.console import STYLES, mark, plain
+from gpudoctor.reports.documents.diff import DiffReport
+from gpudoctor.reports.finding_text import print_findings
+from gpudoctor.reports.fleet_wording import counted
+
+# How the steps of a path read. A step that only groups others is left out.
+_WORDS = {
+    "gpus": "GPU", "nvidia": "NVIDIA driver", "amd": "AMD driver", "toolkits": "toolkit", "compilers": "compiler",
+    "environment": "Python", "gaps": "unchecked:", "cuda": "CUDA", "cuda_start": "CUDA start", "gen": "generation",
+    "memory_mib": "memory (MiB)", "host": "", "variables": "", "libraries": "", "copies": "", "health": "",
+    "nodes": "",
+}  # fmt: skip
+
+
+def print_diff(console: Console, report: DiffReport, verbose: bool) -> None:
+    shown = [each for each in report.changes if each.major and not verbose] or list(report.changes)
+    if shown:
+        console.print(_table(report, shown))
+    else:
+        console.print(plain(f"Nothing differs between {report.before.name} and {report.after.name}."))
+    if hidden := len(report.changes) - len(shown):
+        console.print(plain(f"-v shows {counted(hidden, 'more detail')}.", "dim"))
+    if report.appeared:
+        console.print(Text("\nAppeared", "bold"))
+        print_findings(console, report.appeared, verbose)
+    _print_titles(console, "Resolved", report.resolved, "ok")
+    _print_titles(console, "In both", report.remaining)
+    before, after = (plain(side.status, STYLES[side.status]) for side in (report.before, report.after))
+    counts = f"{len(report.appeared)} appeared, {len(report.resolved)} resolved"
+    console.print(Text.assemble("\nStatus: ", before, " before, ", after, f" after. Findings: {counts}."))
+
+
+def _table(report: DiffReport, changes: Sequence[Change]) -> Table:
+    headers = (Text(""), plain(report.before.name), plain(report.after.name))
+    table = Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
+    alike: dict[object, list[Change]] = {}  # eight GPUs that changed in one way share a row
+    for change in changes:
+        path = change.path[2:] if change.path[0] == "gpus" else change.path
+        alike.setdefault((change.path[0], path, change.before, change.after), []).append(change)
+    for change, *others in alike.values():
+        what = _label((f"{len(others) + 1} GPUs", *change.path[2:]) if others else change.path)
+        table.add_row(plain(what, "bold"), _value(change.before, "red"), _value(change.after, "green"))
+    return table
+
+
+def _label(path: Sequence[str]) -> str:
+    if path[0] == "variables":
+        return path[-1]
+    if tuple(path[:2]) in (("environment", "builds"), ("environment", "packages")):
+        path = path[2:]
+    words = (_WORDS.get(step, step.replace("_", " ") if step.isidentifier() else step) for step in path)
+    return " ".join(filter(None, words))
+
+
+def _value(text: str | None, style: str) -> Text:
+    return plain("none", "dim") if text is None else plain(text or "(empty)", style)
+
+
+def _print_titles(console: Console, heading: str, findings: Sequence[Finding], state: str = "") -> None:
+    if findings:
+        console.print(Text(f"\n{heading}", "bold"))
+    for finding in findings:
+        sign = mark(console, state or finding.severity)
+        console.print(Text.assemble(sign, " ", plain(finding.title), plain(f"  {finding.id}", "dim")))

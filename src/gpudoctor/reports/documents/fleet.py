@@ -1,0 +1,73 @@
+"""The JSON of `gpudoctor fleet`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from gpudoctor.errors import InputError
+from gpudoctor.findings import SCHEMA_VERSION, WEIGHT, Status
+from gpudoctor.fleet import groups
+from gpudoctor.fleet.files import legible, read_machine
+from gpudoctor.fleet.judging import Judge
+
+
+class Machine(msgspec.Struct, frozen=True):
+    name: str
+    status: Status  # error, too, where its file cannot be read
+    file: str
+    findings: tuple[str, ...] = ()  # ids that are not waived, the root cause first
+    stack: int | None = None  # its place in `stacks`
+    unreadable: str | None = None  # why
+
+
+class Counts(msgspec.Struct, frozen=True):
+    ok: int
+    warning: int
+    error: int
+    unreadable: int  # these are among the errors too
+
+
+class FleetReport(msgspec.Struct, frozen=True, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    status: Status  # that of the worst machine
+    counts: Counts
+    causes: list[groups.Cause]
+    outliers: list[groups.Outlier]
+    stacks: list[groups.StackGroup]
+    machines: list[Machine]
+
+
+def fleet_report(files: Sequence[tuple[str, str]], judge: Judge) -> FleetReport:
+    """`files` holds each machine's name and path. No snapshot is kept, so memory stays small."""
+    verdicts, failures = _judge_all(files, judge)
+    stacks = groups.stacks(verdicts)
+    stack_of = {name: place for place, stack in enumerate(stacks) for name in stack.machines}
+    machines = []
+    for name, path in files:
+        if verdict := verdicts.get(name):
+            ids = tuple(dict.fromkeys(each.id for each in verdict.findings if not each.waived))
+            machines.append(Machine(name, verdict.status, legible(path), ids, stack_of[name]))
+        else:
+            machines.append(Machine(name, "error", legible(path), unreadable=legible(failures[name])))
+    statuses = Counter(machine.status for machine in machines)
+    return FleetReport(
+        status=max(statuses, key=WEIGHT.__getitem__),
+        counts=Counts(statuses["ok"], statuses["warning"], statuses["error"], len(failures)),
+        causes=groups.causes(verdicts),
+        outliers=groups.outliers(verdicts),
+        stacks=stacks,
+        machines=machines,
+    )
+
+
+def _judge_all(files: Sequence[tuple[str, str]], judge: Judge) -> tuple[groups.Verdicts, dict[str, str]]:
+    verdicts, failures = {}, {}
+    for name, path in files:
+        try:
+            verdicts[name] = judge(read_machine(path))
+        except InputError as error:
+            failures[name] = str(error)
+        except Exception as error:  # one strange machine must not cost the report on all the others
+            failures[name] = f"gpudoctor failed on {path} ({type(error).__name__}: {error}); please report it"
+    return verdicts, failures
