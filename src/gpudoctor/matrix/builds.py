@@ -1,6 +1,7 @@
 """Rows about published framework builds, and the snapshot's `Build` that each would install."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, ClassVar, Literal
 
 import msgspec
@@ -103,7 +104,7 @@ def parse_variant(variant: str) -> tuple[Backend, str | None] | None:
     return ("cpu", None) if re.match(r"cpu\b", variant) else None
 
 
-def join_torch(releases: tuple[TorchRelease, ...], variants: tuple[TorchVariant, ...]) -> list[TorchBuild]:
+def join_torch(releases: Iterable[TorchRelease], variants: Iterable[TorchVariant]) -> list[TorchBuild]:
     """Every published build, oldest release first."""
     by_version: dict[str, list[TorchVariant]] = {}
     for variant in variants:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -22,41 +22,31 @@ def essence(name: str) -> str:
     return _SEPARATORS.sub(" ", _NOISE.sub(" ", name.lower()).replace("mobile", "laptop")).strip()
 
 
+@functools.cache
 def name_key(name: str) -> str:
     return essence(name).replace(" ", "")
 
 
-class GpuIndex:
-    def __init__(self, models: tuple[GpuModel, ...]) -> None:
-        self.models = models
+def candidates(gpu: Gpu, rows_with: Callable[[str], Sequence[GpuModel]]) -> list[GpuModel]:
+    """Every model that this GPU may be. The id decides, then the revision, then the name.
 
-    @functools.cached_property
-    def by_id(self) -> dict[str, list[GpuModel]]:
-        index: dict[str, list[GpuModel]] = {}
-        for model in self.models:
-            for device in model.pci_ids:
-                index.setdefault(f"{PCI_VENDORS[model.vendor]}:{device}", []).append(model)
-        return index
+    `rows_with(text)` gives at least the models whose line holds the text.
+    """
 
-    @functools.cached_property
-    def by_name(self) -> dict[str, list[GpuModel]]:
-        index: dict[str, list[GpuModel]] = {}
-        for model in self.models:
-            for key in {name_key(name) for name in model.names}:
-                index.setdefault(key, []).append(model)
-        return index
+    def named(models: Sequence[GpuModel]) -> list[GpuModel]:
+        key = name_key(gpu.name or "")
+        return [each for each in models if each.vendor == gpu.vendor and key in map(name_key, each.names)]
 
-    def candidates(self, gpu: Gpu) -> list[GpuModel]:
-        """Every model that this GPU may be. The id decides, then the revision, then the name."""
-        models = self.by_id.get((gpu.pci_id or "").lower(), [])
-        if len(models) > 1:
-            models = [each for each in models if gpu.revision in each.revisions] or models
-        if len(models) > 1 and gpu.name:
-            key = name_key(gpu.name)
-            models = [each for each in models if key in map(name_key, each.names)] or models
-        if not models and gpu.name:
-            models = [each for each in self.by_name.get(name_key(gpu.name), []) if each.vendor == gpu.vendor]
-        return [each for each in models if gpu.arch in (None, each.arch)]
+    vendor, _, device = (gpu.pci_id or "").lower().partition(":")
+    rows = rows_with(device) if device else ()
+    models = [each for each in rows if device in each.pci_ids and PCI_VENDORS[each.vendor] == vendor]
+    if len(models) > 1:
+        models = [each for each in models if gpu.revision in each.revisions] or models
+        models = named(models) or models
+    if not models and gpu.name:
+        number = re.search("[0-9]+", essence(gpu.name))
+        models = named(rows_with(number[0] if number else ""))
+    return [each for each in models if gpu.arch in (None, each.arch)]
 
 
 def in_common(models: Sequence[GpuModel]) -> GpuModel | None:

@@ -1,6 +1,5 @@
 """Resolves a GPU name as people type it. It never picks one of several silently."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -8,13 +7,14 @@ from typing import TYPE_CHECKING
 from gpudoctor.errors import InputError
 from gpudoctor.matrix.gpus import essence, name_key
 from gpudoctor.matrix.hardware import PCI_VENDORS, GpuModel, vendor_of
-from gpudoctor.snapshot import Gpu
+from gpudoctor.snapshot import Gpu, Vendor
 
 if TYPE_CHECKING:
     from gpudoctor.matrix.store import Matrix
 
 # "Quadro RTX 6000" keeps its brand, since three later cards are called RTX 6000 too.
-_OPTIONAL = re.compile(r"^(?:rtx|gtx|gt|rx|quadro(?! rtx)|ai pro|pro) ")
+_OPTIONAL = re.compile(r"^(?:rtx|gtx|gt|rx|quadro(?! rtx)|ai pro|pro) (?=.*[0-9])")
+_VENDOR_WORDS: dict[Vendor, str] = {"nvidia": "nvidia|geforce|tesla", "amd": "amd|radeon|instinct"}
 _PARTS = re.compile(r"[a-z]+|[0-9]+")
 _MOST_LISTED = 8
 _LONGEST_NAME = 200
@@ -32,9 +32,12 @@ def resolve(matrix: "Matrix", text: str) -> tuple[Gpu, tuple[GpuModel, ...]]:
         return _by_id(matrix, f"{match[1]}:{match[2]}")
     if match := re.search(r"\[([^]]*[g-z][^]]*)\](?!.*\[[^]]*[g-z])", typed):  # "AD107 [GeForce RTX 4060]"
         typed = match[1]
-    models = _named(matrix, typed) or _family(matrix, typed)
+    pool = _of_named_vendor(matrix.gpu_models, typed)
+    models = _named(pool, typed) or _of_size(pool, typed) or _family(pool, typed)
     if not models:
-        raise InputError(f"unknown GPU {text!r}{_near_matches(matrix, typed)}")
+        if " " not in typed and (arch := matrix.gpu_arch(Gpu("nvidia", typed))):  # a chip, such as AD107
+            return Gpu("nvidia", typed.upper(), arch, origins=("compat",)), ()
+        raise InputError(f"unknown GPU {text!r}{_near_matches(pool, typed)}")
     if len({each.arch for each in models}) > 1:
         raise InputError(f"{text!r} could be several GPUs that differ; name one of {_listed(models)}")
     return _gpu(models, typed), tuple(models)
@@ -42,8 +45,9 @@ def resolve(matrix: "Matrix", text: str) -> tuple[Gpu, tuple[GpuModel, ...]]:
 
 def completions(matrix: "Matrix", typed: str) -> list[str]:
     """Names without spaces that start as typed, for the shell."""
-    words = [*matrix.gpu_index.by_name, *(each.arch for each in matrix.architectures)]
-    return sorted({word for word in words if word.startswith(typed.lower())} - {""})
+    words = {key for model in matrix.gpu_models for key in map(name_key, model.names)}
+    words |= {each.arch for each in matrix.architectures}
+    return sorted(word for word in words if word and word.startswith(typed.lower()))
 
 
 def _architecture(typed: str) -> str | None:
@@ -61,19 +65,28 @@ def _by_id(matrix: "Matrix", pci_id: str) -> tuple[Gpu, tuple[GpuModel, ...]]:
     if not arch:
         raise InputError(f"unknown PCI id {pci_id}; name the GPU or its architecture instead")
     found = Gpu(gpu.vendor, model.name if model else None, arch, pci_id=pci_id, origins=("compat",))
-    return found, tuple(matrix.gpu_index.candidates(gpu))
+    return found, tuple(matrix.gpu_candidates(gpu))
 
 
-def _named(matrix: "Matrix", typed: str) -> list[GpuModel]:
+def _of_named_vendor(models: Sequence[GpuModel], typed: str) -> list[GpuModel]:
+    """GeForce and Radeon both have an 840M."""
+    vendors = [vendor for vendor, words in _VENDOR_WORDS.items() if re.search(words, typed)]
+    return [each for each in models if not vendors or each.vendor in vendors]
+
+
+def _named(pool: Sequence[GpuModel], typed: str) -> list[GpuModel]:
     key = name_key(typed)
-    if not key:
-        return []
-    models = matrix.gpu_index.by_name.get(key) or [
-        each for each in matrix.gpu_models if key in _short_keys(each)
-    ]
+    digits = (re.findall("[0-9]{1,2}", key) or [""])[0]  # spares most rows the slower test
+    models = [each for each in pool if digits in each.name + each.aliases and key in _short_keys(each)]
     # Before RTX 30 a laptop GPU had its desktop namesake's name; "gtx1080 laptop" asks for that one.
-    cards = {each.name.lower() for each in models if each.form != "laptop"}
-    return [each for each in models if each.form != "laptop" or each.name.lower() not in cards]
+    desktop = {each.arch for each in models if each.form != "laptop"}
+    return [each for each in models if each.form != "laptop" or each.arch not in desktop] if key else []
+
+
+def _of_size(pool: Sequence[GpuModel], typed: str) -> list[GpuModel]:
+    """A name with its memory: "4060 ti 16gb"."""
+    match = re.fullmatch(r"(.+?)[ -]([0-9]{1,3}) ?gi?b?", typed)
+    return [each for each in _named(pool, match[1]) if int(match[2]) in each.vram_gb] if match else []
 
 
 def _short_keys(model: GpuModel) -> set[str]:
@@ -83,9 +96,9 @@ def _short_keys(model: GpuModel) -> set[str]:
     return {form.replace(" ", "") for name in names for form in (name, _OPTIONAL.sub("", name))}
 
 
-def _family(matrix: "Matrix", typed: str) -> list[GpuModel]:
+def _family(pool: Sequence[GpuModel], typed: str) -> list[GpuModel]:
     """The models whose names hold every typed word: "a100 80gb"."""
-    words = essence(typed).split()
+    words = re.sub("^(rtx|gtx|rx)", r"\1 ", essence(typed)).split()
     if not any(len(word) > 2 or not (word.isalpha() or word.isdecimal()) for word in words):
         return []
     patterns = [re.compile(rf"\b{' '.join(_PARTS.findall(word))}\b") for word in words]
@@ -94,13 +107,14 @@ def _family(matrix: "Matrix", typed: str) -> list[GpuModel]:
         spaced = " ".join(_PARTS.findall(f"{essence(' '.join(model.names))} {model.form}"))
         return all(pattern.search(spaced) for pattern in patterns)
 
-    return list(filter(matches, matrix.gpu_models))
+    return list(filter(matches, pool))
 
 
 def _gpu(models: Sequence[GpuModel], typed: str) -> Gpu:
     model = models[0]
     if len(models) > 1:
-        return Gpu(model.vendor, essence(typed).upper(), model.arch, origins=("compat",))
+        family = next((name for name in model.names if name_key(name) == name_key(typed)), None)
+        return Gpu(model.vendor, family or essence(typed).upper(), model.arch, origins=("compat",))
     return Gpu(
         vendor=model.vendor,
         name=model.name,
@@ -111,10 +125,11 @@ def _gpu(models: Sequence[GpuModel], typed: str) -> Gpu:
     )
 
 
-def _near_matches(matrix: "Matrix", typed: str) -> str:
-    index = matrix.gpu_index.by_name
-    keys = difflib.get_close_matches(name_key(typed), index, n=5, cutoff=0.6)
-    near = [model for key in keys for model in index[key]]
+def _near_matches(pool: Sequence[GpuModel], typed: str) -> str:
+    import difflib
+
+    index = {key: model for model in reversed(pool) for key in _short_keys(model)}
+    near = [index[key] for key in difflib.get_close_matches(name_key(typed), index, n=5, cutoff=0.6)]
     other = "an architecture such as sm_89 or gfx1100"
     return f"; did you mean {_listed(near)}? Or give {other}" if near else f"; give a model, or {other}"
 

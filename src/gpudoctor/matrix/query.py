@@ -1,13 +1,15 @@
 """Turns flags such as --gpu and --driver into the snapshot of a machine that they describe."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from gpudoctor.errors import InputError
 from gpudoctor.matrix.builds import parse_variant
 from gpudoctor.matrix.completion import complete
 from gpudoctor.matrix.store import Matrix
-from gpudoctor.snapshot import Build, Compiler, Environment, Host, NvidiaDriver, Snapshot, Stack, Toolkit
+from gpudoctor.snapshot import Build, Compiler, Environment, Gap, Host, NvidiaDriver, Snapshot, Stack, Toolkit
 from gpudoctor.versions import major, numbers
 
 _OLDEST_BRANCH = 100  # anything lower is a CUDA or ROCm version, given by mistake
@@ -41,7 +43,21 @@ def query_snapshot(
         compilers=None if gcc is None else (Compiler("gcc", _version("--gcc", gcc, "13"), default=True),),
         environment=None if torch is None else Environment(builds=(_torch(matrix, torch),)),
     )
-    return complete(snapshot, matrix)
+    snapshot = complete(snapshot, matrix)
+    return replace(snapshot, gaps=tuple(_gaps(snapshot, matrix)))
+
+
+def _gaps(snapshot: Snapshot, matrix: Matrix) -> Iterator[Gap]:
+    """So that a question beyond the tables is not answered with a bare "ok"."""
+    why = f"not in the data of {matrix.as_of}"
+    if snapshot.nvidia.version and not snapshot.nvidia.cuda:
+        yield Gap(f"driver {snapshot.nvidia.version}", why)
+    for toolkit in snapshot.toolkits or ():
+        if not (matrix.cuda_release if toolkit.stack == "cuda" else matrix.rocm_release)(toolkit.version):
+            yield Gap(toolkit.label, why)
+    for build in snapshot.builds:
+        if build.targets is None and build.backend != "cpu":
+            yield Gap(f"the GPU code of {build.label} for {snapshot.host.machine}", why)
 
 
 def parse_driver(matrix: Matrix, text: str) -> tuple[str, bool]:

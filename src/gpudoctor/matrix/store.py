@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gpudoctor.errors import InputError
 from gpudoctor.matrix.builds import FrameworkBuild, TorchBuild, TorchRelease, TorchVariant, join_torch
-from gpudoctor.matrix.gpus import GpuIndex, in_common
+from gpudoctor.matrix.gpus import candidates, in_common
 from gpudoctor.matrix.hardware import PCI_VENDORS, Architecture, Feature, GpuModel, IdRange
 from gpudoctor.matrix.releases import About, CudaRelease, CudnnRelease, DriverBranch, Override, RocmRelease
 from gpudoctor.matrix.tables import AnyRow, Row, bundled_folder, read_lines, read_rows
@@ -40,6 +40,7 @@ class Matrix:
         self.overlay = overlay
         self._tables: dict[str, tuple[Any, ...]] = {}
         self._models: dict[object, GpuModel | None] = {}
+        self._variants: dict[str, tuple[TorchBuild, ...]] = {}
 
     def table(self, name: str, kind: type[AnyRow]) -> tuple[AnyRow, ...]:
         """The rows of compat/<name>.csv. Those of the overlay replace rows with their key, or follow."""
@@ -49,6 +50,12 @@ class Matrix:
                 rows |= read_rows(path, kind)
             self._tables[name] = tuple(rows.values())
         return self._tables[name]
+
+    def _rows_with(self, name: str, kind: type[AnyRow], text: str) -> tuple[AnyRow, ...]:
+        """At least the rows whose line holds the text. A check needs one GPU, and all 440 take 10 ms."""
+        if self.overlay or name in self._tables:
+            return self.table(name, kind)
+        return tuple(read_rows(os.path.join(bundled_folder(), f"{name}.csv"), kind, text).values())
 
     def _sorted(self, name: str, kind: type[AnyRow], column: str) -> tuple[AnyRow, ...]:
         return tuple(sorted(self.table(name, kind), key=lambda row: numbers(str(getattr(row, column)))))
@@ -63,26 +70,29 @@ class Matrix:
     def gpu_models(self) -> tuple[GpuModel, ...]:
         return self.table("gpus", GpuModel)
 
-    @cached_property
-    def gpu_index(self) -> GpuIndex:
-        return GpuIndex(self.gpu_models)
+    def gpu_candidates(self, gpu: Gpu) -> list[GpuModel]:
+        """Every model that fits what is known of this GPU."""
+        return candidates(gpu, lambda text: self._rows_with("gpus", GpuModel, text))
 
     def gpu_model(self, gpu: Gpu) -> GpuModel | None:
         """Where several models share the id or name, only what holds for them all."""
         key = (gpu.vendor, gpu.pci_id, gpu.revision, gpu.name, gpu.arch)
         if key not in self._models:
-            self._models[key] = in_common(self.gpu_index.candidates(gpu))
+            self._models[key] = in_common(self.gpu_candidates(gpu))
         return self._models[key]
 
     def gpu_arch(self, gpu: Gpu) -> str | None:
-        """Its own, else that of its model, else that of the ids around its own."""
+        """Its own, else that of its model, else that of its id's range or of a chip name like AD107M."""
         if gpu.arch:
             return gpu.arch
         if model := self.gpu_model(gpu):
             return model.arch
         vendor, _, device = (gpu.pci_id or "").lower().partition(":")
-        ranges = self.table("id-ranges", IdRange) if vendor == PCI_VENDORS["nvidia"] else ()
-        return next((each.arch for each in ranges if each.first <= device <= each.last), None)
+        chip = (gpu.name or "").upper().partition(" ")[0].removesuffix("GLM").removesuffix("GL").rstrip("M")
+        for each in self.table("id-ranges", IdRange) if gpu.vendor == "nvidia" else ():
+            if chip in each.chips or (vendor == PCI_VENDORS["nvidia"] and each.first <= device <= each.last):
+                return each.arch
+        return None
 
     def find_gpu(self, text: str) -> Gpu:
         """A typed name, architecture or PCI id. A family of one architecture is a GPU without an id."""
@@ -202,14 +212,21 @@ class Matrix:
         releases = self._sorted("torch-releases", TorchRelease, "version")
         return tuple(join_torch(releases, self.table("torch-builds", TorchVariant)))
 
-    @cached_property
-    def _torch_builds(self) -> dict[tuple[str, str], TorchBuild]:
-        defaults = {(each.version, each.machine): each for each in self.torch_builds if each.pypi_default}
-        return defaults | {(each.label, each.machine): each for each in self.torch_builds}
+    def torch_variants(self, release: str) -> tuple[TorchBuild, ...]:
+        """The builds of one release, such as "2.5.1", for every processor."""
+        if release not in self._variants:
+            rows = self._rows_with("torch-releases", TorchRelease, release)
+            variants = self._rows_with("torch-builds", TorchVariant, release.rpartition(".")[0])
+            self._variants[release] = tuple(join_torch([r for r in rows if r.version == release], variants))
+        return self._variants[release]
 
     def torch_build(self, version: str, machine: str = "x86_64") -> TorchBuild | None:
         """That of "2.5.1+cu124". Without a variant, the one that PyPI has for Linux."""
-        return self._torch_builds.get((version, machine))
+        release, _, variant = version.partition("+")
+        for each in self.torch_variants(release):
+            if each.machine == machine and (each.variant == variant if variant else each.pypi_default):
+                return each
+        return None
 
     @cached_property
     def framework_builds(self) -> tuple[FrameworkBuild, ...]:

@@ -45,9 +45,9 @@ def bundled_folder() -> str:
     return inside if os.path.isfile(os.path.join(inside, "about.csv")) else checkout
 
 
-def read_rows(path: str, kind: type[AnyRow]) -> dict[object, AnyRow]:
-    """The file's rows by key, in its order."""
-    (header_line, header), *lines = read_lines(path)
+def read_rows(path: str, kind: type[AnyRow], containing: str = "") -> dict[object, AnyRow]:
+    """The file's rows by key, in its order. Lines without the text `containing` are passed over."""
+    (header_line, header), *lines = read_lines(path, containing)
     columns = _columns(kind)
     _check_header(f"{path}:{header_line}", header, columns)
     records = [_record(header, cells, columns) for _, cells in lines]
@@ -66,9 +66,9 @@ def read_rows(path: str, kind: type[AnyRow]) -> dict[object, AnyRow]:
     return keyed
 
 
-def read_lines(path: str) -> list[Line]:
+def read_lines(path: str, containing: str = "") -> list[Line]:
     """The header and the rows with their line numbers, all of one width."""
-    lines = list(_split(path, _text(path)))
+    lines = list(_split(path, _text(path), containing))
     if not lines:
         raise InputError(f"{path}:1: no header line")
     width = len(lines[0][1])
@@ -95,12 +95,13 @@ def _text(path: str) -> str:
         raise InputError(f"{path}:{line}: not UTF-8 text") from None
 
 
-def _split(path: str, text: str) -> Iterator[Line]:
+def _split(path: str, text: str, containing: str) -> Iterator[Line]:
+    wanted = ""  # the header always is
     # A row is one line, so that an unclosed quote is reported where it is.
     for number, line in enumerate(text.split("\n"), start=1):
-        line = line.strip()
-        if not line or line[0] == "#":
+        if wanted not in line or not (line := line.strip()) or line[0] == "#":
             continue
+        wanted = containing
         try:
             cells = next(csv.reader([line], strict=True)) if '"' in line else line.split(",")
         except csv.Error as error:
