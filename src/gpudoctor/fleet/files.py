@@ -5,12 +5,28 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import msgspec
+
 from gpudoctor.errors import InputError
+from gpudoctor.policy import Recorded
 from gpudoctor.snapshot import Snapshot
 from gpudoctor.snapshot.storage import decode
 
 _ENDING = re.compile(r"(?<=[^/\\])\.(json|md|txt|log)$", re.IGNORECASE)
 _QUICK_BYTES = 1 << 20
+
+
+class _Finding(msgspec.Struct):
+    id: str
+    subject: str = ""
+    waived: bool = False
+
+
+class _Report(msgspec.Struct):
+    findings: tuple[_Finding, ...] = ()
+
+
+_REPORT = msgspec.json.Decoder(_Report)
 
 
 def find_machines(arguments: Sequence[str], skip: str | None = None) -> list[tuple[str, str]]:
@@ -27,18 +43,30 @@ def find_machines(arguments: Sequence[str], skip: str | None = None) -> list[tup
     return sorted(zip(_names(list(paths)), paths.values(), strict=True), key=lambda pair: _natural(pair[0]))
 
 
-def read_machine(path: str) -> Snapshot:
+def read_machine(path: str) -> tuple[Snapshot, Recorded]:
     """Plain JSON is the common case, and skips the readers' search for encodings and pastes."""
     try:
         if os.path.isfile(path):
             with open(path, "rb", buffering=0) as file:
                 if os.fstat(file.fileno()).st_size <= _QUICK_BYTES:
-                    return decode(file.readall(), path)
+                    data = file.readall()
+                    return decode(data, path), _recorded(data)
     except (OSError, InputError):
         pass
     from gpudoctor.readers.load import load
 
-    return load(path)
+    return load(path), Recorded()
+
+
+def _recorded(data: bytes) -> Recorded:
+    try:
+        findings = _REPORT.decode(data).findings
+    except msgspec.ValidationError:
+        return Recorded()
+    return Recorded(
+        tuple(each.subject for each in findings if each.id == "require.unmet"),
+        frozenset(each.id for each in findings if each.waived),
+    )
 
 
 def legible(path: str) -> str:

@@ -10,7 +10,7 @@ from gpudoctor.fixes import check_report
 from gpudoctor.fleet.profile import Profile, profile_of
 from gpudoctor.fleet.readings import LIVE_RULES, steady
 from gpudoctor.matrix import Matrix, complete
-from gpudoctor.policy import Policy
+from gpudoctor.policy import Policy, Recorded
 from gpudoctor.rules.registry import Fault, all_rules
 from gpudoctor.snapshot import Snapshot
 
@@ -31,13 +31,13 @@ class Judge:
         ]
         self._verdicts: dict[bytes, tuple[Verdict, list[tuple[str, Fault]]]] = {}
 
-    def __call__(self, snapshot: Snapshot) -> Verdict:
+    def __call__(self, snapshot: Snapshot, recorded: Recorded) -> Verdict:
         snapshot = complete(snapshot, self._matrix)
         live = [(id, fault) for id, check in self._live for fault in check(snapshot, self._matrix)]
         outline = [(id, fault.severity, fault.subject, fault.remedies) for id, fault in live]
-        key = hashlib.sha256(msgspec.msgpack.encode((steady(snapshot), outline))).digest()
+        key = hashlib.sha256(msgspec.msgpack.encode((steady(snapshot), outline, recorded))).digest()
         if key not in self._verdicts:
-            report = self._policy.apply(check_report(snapshot, self._matrix))
+            report = self._policy.over(recorded, self._matrix).apply(check_report(snapshot, self._matrix))
             self._verdicts[key] = (
                 Verdict(report.status, report.findings, profile_of(snapshot, self._matrix)),
                 live,

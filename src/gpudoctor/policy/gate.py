@@ -21,11 +21,27 @@ class Outcome(msgspec.Struct, frozen=True):
     found: str
 
 
+class Recorded(msgspec.Struct, frozen=True):
+    """What a saved report shows of the policy that it was made under."""
+
+    unmet: tuple[str, ...] = ()
+    waived: frozenset[str] = frozenset()
+
+
 class Policy(msgspec.Struct, frozen=True):
     requirements: tuple[Requirement, ...] = ()
     waived: frozenset[str] = frozenset()
     fail_on: str | None = None
     origin: str = ""  # where the requirements were stated
+
+    def over(self, recorded: Recorded, matrix: Matrix) -> "Policy":
+        """Takes the report's requirements if it has none of its own, and likewise its waivers."""
+        policy = replace(self, waived=self.waived or recorded.waived)
+        if self.requirements:
+            return policy
+        return replace(
+            policy, requirements=_requirements(recorded.unmet, matrix), origin="the machine's own check"
+        )
 
     def outcomes(self, report: CheckReport) -> tuple[Outcome, ...]:
         return tuple(Outcome(each.text, *each.test(report)) for each in self.requirements)

@@ -24,7 +24,8 @@ def read_settings(path: str) -> Settings:
     version = table.get("version", VERSION)
     if isinstance(version, int) and version > VERSION:
         raise InputError(
-            f"{path} has settings version {version}, and this gpudoctor reads up to {VERSION}: upgrade gpudoctor"
+            f"{path} has settings version {version}, and this gpudoctor reads up to {VERSION}: "
+            "upgrade gpudoctor"
         )
     keys = Settings.__struct_encode_fields__
     for key in table:

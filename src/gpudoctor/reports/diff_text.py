@@ -15,10 +15,10 @@ from gpudoctor.reports.fleet_wording import counted
 
 # How the steps of a path read. A step that only groups others is left out.
 _WORDS = {
-    "gpus": "GPU", "nvidia": "NVIDIA driver", "amd": "AMD driver", "toolkits": "toolkit", "compilers": "compiler",
-    "environment": "Python", "gaps": "unchecked:", "cuda": "CUDA", "cuda_start": "CUDA start", "gen": "generation",
-    "memory_mib": "memory (MiB)", "host": "", "variables": "", "libraries": "", "copies": "", "health": "",
-    "nodes": "",
+    "gpus": "GPU", "nvidia": "NVIDIA driver", "amd": "AMD driver", "toolkits": "toolkit",
+    "compilers": "compiler", "environment": "Python", "gaps": "unchecked:", "cuda": "CUDA",
+    "cuda_start": "CUDA start", "gen": "generation", "memory_mib": "memory (MiB)",
+    "host": "", "libraries": "", "copies": "", "health": "", "nodes": "",
 }  # fmt: skip
 
 

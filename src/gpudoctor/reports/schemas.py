@@ -11,7 +11,8 @@ from gpudoctor.policy.spelling import suggestion
 from gpudoctor.snapshot import Snapshot
 
 COMMANDS = (
-    "check", "snapshot", "matrix", "verify", "explain", "inspect", "preflight", "fix", "install", "diff", "fleet",
+    "check", "snapshot", "matrix", "verify", "explain", "inspect", "preflight", "fix", "install",
+    "diff", "fleet",
 )  # fmt: skip
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
