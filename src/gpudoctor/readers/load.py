@@ -2,17 +2,19 @@
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from gpudoctor.errors import InputError
-from gpudoctor.readers.text import read_blocks, source_name
+from gpudoctor.readers.text import read_blocks, source_name, whole_lines
 from gpudoctor.snapshot import Snapshot
 from gpudoctor.snapshot.storage import decode
 
 MAX_KEPT = 16 << 20  # characters held in memory
+_READ_WHOLE = 16  # blocks: 1 MB. Past them, only those around a report are kept.
 
+_JSON_START = re.compile(r'\s*\{\s*(?:"|\}?\s*$)')
 _SNAPSHOT_START = re.compile(r'\{\s*"format"\s*:\s*\d+\s*,\s*"source"')
-_REPORT_START = re.compile(r'\{\s*"(?:schema_version|format)"\s*:\s*\d')
+_REPORT_START = re.compile(r'\{\s*"(?:schema_version|format)"\s*:\s*\d+\s*(?:,\s*(?:"s|"?$)|$)')
 
 
 def load(source: str) -> Snapshot:
@@ -23,13 +25,33 @@ def load(source: str) -> Snapshot:
 def load_text(blocks: Iterable[str], name: str) -> Snapshot:
     blocks = itertools.dropwhile(lambda block: not block.strip(), blocks)
     head = next(blocks, "")
-    if not head:
-        raise InputError(f"{name} is empty")
     blocks = itertools.chain([head], blocks)
-    text = _join(blocks, name)
-    if head.lstrip().startswith("{") and text.rstrip().endswith("}") and "\x1b" not in text:
-        return decode(text.encode(), name)
-    return _embedded(text, name) or decode(text.encode(), name)
+    if _JSON_START.match(head):
+        text = _join(blocks, name)
+        try:
+            return decode(text.encode(), name)
+        except InputError:
+            if snapshot := _embedded(text, name):  # it has prose after it
+                return snapshot
+            raise
+
+    from gpudoctor.readers.paste import MARKS, read_paste
+
+    text = _join(_near_marks(whole_lines(blocks), (*MARKS, '"source"')), name)
+    return _embedded(text, name) or read_paste(text, name)
+
+
+def _near_marks(blocks: Iterable[str], marks: tuple[str, ...]) -> Iterator[str]:
+    """Thins a long log to the blocks that hold a mark, and their neighbours."""
+    skipped, wanted = "", _READ_WHOLE
+    for block in blocks:
+        if any(mark in block for mark in marks):
+            wanted = max(wanted, 3)
+        if wanted:
+            yield skipped + block
+            skipped, wanted = "", wanted - 1
+        else:
+            skipped = block
 
 
 def _join(blocks: Iterable[str], name: str) -> str:
@@ -37,7 +59,7 @@ def _join(blocks: Iterable[str], name: str) -> str:
     for block in blocks:
         size += len(block)
         if size > MAX_KEPT:
-            raise InputError(f"{name} holds over {MAX_KEPT >> 20} MB of reports: pass one machine's part")
+            raise InputError(f"{name} holds over {MAX_KEPT >> 20} MB of reports: pass the part that matters")
         kept.append(block)
     return "".join(kept)
 

@@ -36,7 +36,12 @@ def read_blocks(source: str) -> Iterator[str]:
         with _open(source) as file:
             if os.fstat(file.fileno()).st_size > MAX_BYTES:
                 raise _too_large(name)
-            yield from decode_blocks(iter(lambda: file.read(BLOCK_BYTES), b""), name)
+            empty = True
+            for block in decode_blocks(iter(lambda: file.read(BLOCK_BYTES), b""), name):
+                empty = empty and not block.strip()
+                yield block
+            if empty:
+                raise InputError(f"{name} is empty")
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None
 

@@ -7,7 +7,7 @@ _ESCAPES = re.compile(
     r"\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)"  # window titles and links
     r"|\x1b[()][A-Z0-9]"
     r"|\x1b\[[0-?]{0,32}[ -/]{0,2}[@-~]"
-    r"|(?:\^\[|[\u241b\ufffd]|\\x1b|\\u001b|\\033|#033)\[[\d;]{0,32}[mK]",  # as pagers and browsers show them
+    r"|(?:\^\[|[\u241b\ufffd]|\\x1b|\\u001b|\\033|#033)\[[\d;]{0,32}[mK]"  # as pagers show them
 )
 _INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff\xad]")
 _QUOTING = re.compile(r"^[ \t\xa0>]+", re.MULTILINE)
@@ -55,6 +55,6 @@ def clean_line(line: str) -> str:
 
 
 def clean_lines(text: str) -> list[str]:
-    """The lines that hold something, with single spaces and no indentation, which pastes often lose anyway."""
+    """The lines that hold something, with single spaces and without indentation, which pastes often lose."""
     lines = map(clean_line, plain_characters(text).split("\n"))
     return [line for line in lines if line]

@@ -1,0 +1,67 @@
+"""Reads the output of other tools, as people paste it. Each format is a module with `MARKS` and `read`.
+
+`read` takes the cleaned lines of the whole text, and yields a partial snapshot for each report that it finds.
+`MARKS` are words by which such a report is found in a long log.
+"""
+
+import itertools
+
+from msgspec.structs import replace
+
+from gpudoctor.errors import InputError
+from gpudoctor.matrix import load_matrix
+from gpudoctor.readers.paste import (
+    amd_smi,
+    collect_env,
+    conda_list,
+    lspci,
+    nvcc,
+    pip_list,
+    rocminfo,
+    smi_csv,
+    smi_failure,
+    smi_list,
+    smi_query,
+    smi_table,
+    smi_xml,
+)
+from gpudoctor.readers.paste.builds import with_builds
+from gpudoctor.readers.paste.gaps import missing_facts
+from gpudoctor.readers.paste.merge import merge
+from gpudoctor.readers.paste.names import with_architecture
+from gpudoctor.readers.text_cleaning import clean_lines
+from gpudoctor.snapshot import Snapshot
+
+# Where two give the same fact, the earlier wins.
+FORMATS = (
+    smi_failure, collect_env, smi_query, smi_xml, smi_csv, smi_list, smi_table, rocminfo, amd_smi, lspci,
+    nvcc, conda_list, pip_list,
+)  # fmt: skip
+MARKS: tuple[str, ...] = tuple(mark for each in FORMATS for mark in each.MARKS)
+MAX_REPORTS = 64  # of one format: `nvidia-smi -l` repeats itself without end
+MAX_GPUS = 128
+
+
+def read_paste(text: str, name: str) -> Snapshot:
+    """`name` stands for the text in errors."""
+    lines = clean_lines(text)
+    parts: list[Snapshot] = [
+        part for each in FORMATS for part in itertools.islice(each.read(lines), MAX_REPORTS)
+    ]
+    if not parts:
+        raise InputError(
+            f"{name} holds no snapshot, and no output of collect_env, nvidia-smi, nvcc, rocminfo, lspci, pip "
+            "or conda; for an error message, use gpudoctor explain"
+        )
+    snapshot, matrix = parts[0], load_matrix()
+    for part in parts:
+        if max(len(snapshot.gpus or ()), len(part.gpus or ())) > MAX_GPUS:
+            raise InputError(f"{name} lists more than {MAX_GPUS} GPUs: pass one machine's part")
+        snapshot = part if part is parts[0] else merge(snapshot, part)
+    snapshot = replace(
+        snapshot, gpus=snapshot.gpus and tuple(with_architecture(each, matrix) for each in snapshot.gpus)
+    )
+    if snapshot.environment:
+        snapshot = replace(snapshot, environment=with_builds(snapshot.environment, matrix))
+    gaps = {gap.what: gap for gap in (*missing_facts(snapshot, matrix), *snapshot.gaps)}
+    return replace(snapshot, gaps=tuple(gaps.values()))

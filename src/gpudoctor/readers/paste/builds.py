@@ -1,0 +1,165 @@
+"""Works out from a list of packages what each import would get, as far as names and versions tell."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.matrix.builds import ORIGIN, parse_variant
+from gpudoctor.readers.paste.merge import fill, same_release
+from gpudoctor.snapshot import Build, Environment, Package, Stack
+from gpudoctor.versions import major, minor_release, numbers
+
+_FRAMEWORKS = ("torch", "tensorflow", "jax", "cupy", "onnxruntime", "ctranslate2")
+_TORCH_COMPANIONS = (
+    "torchvision",
+    "torchaudio",
+    "xformers",
+    "flash-attn",
+    "vllm",
+    "bitsandbytes",
+    "deepspeed",
+)
+_OWNER = re.compile(r"(?:py)?(torch)|(tensorflow|onnxruntime|cupy)(?:-.+)?")
+_PLUGIN = re.compile(r"jax-(cuda|rocm)(\d+)-plugin")
+_CUDA_RUNTIME = re.compile(r"nvidia-cuda-runtime(-cu\d+)?")
+
+
+def with_builds(environment: Environment, matrix: Matrix) -> Environment:
+    """The builds that the paste states stand; the packages add what they lack."""
+    packages = tuple(_with_requirement(each, matrix) for each in _with_owners(environment.packages))
+    builds = {build.name: build for build in _listed(packages, matrix)}
+    for stated in environment.builds:
+        stated = _with_rocm_release(stated, matrix)
+        listed = builds.get(stated.name, stated)
+        builds[stated.name] = (
+            replace(stated, role=listed.role, host=listed.host) if stated.backend else fill(stated, listed)
+        )
+    return replace(
+        environment, packages=packages, builds=tuple(_as_nightly(each, matrix) for each in builds.values())
+    )
+
+
+def _with_owners(packages: tuple[Package, ...]) -> Iterator[Package]:
+    conda_torch = next((each for each in packages if each.name == "pytorch" and each.active), None)
+    for package in packages:
+        if package.name == "torch" and conda_torch and same_release(package.version, conda_torch.version):
+            continue  # pip's view of conda's package
+        owner = _OWNER.fullmatch(package.name)
+        # conda's tensorflow-gpu and the like are empty packages that choose a variant.
+        chooser = package.installer == "conda" and "-" in package.name
+        yield replace(package, provides=owner[1] or owner[2]) if owner and not chooser else package
+
+
+def _with_requirement(package: Package, matrix: Matrix) -> Package:
+    """A listing hides which torch a companion asks for; the tables know it for published releases."""
+    version = package.version.partition("+")[0]
+    if package.name in ("torchvision", "torchaudio"):
+        served = list(
+            dict.fromkeys(r.version for r in matrix.torch_builds if version in getattr(r, package.name))
+        )
+        if served:
+            return replace(package, requires=(f"torch{'==' if len(served) == 1 else '>='}{served[0]}",))
+    elif package.name == "vllm" and version == package.version:
+        for row in matrix.framework_builds:
+            if row.distribution == "vllm" and row.torch and version in (row.first, row.version):
+                return replace(package, requires=(f"torch{row.torch}",))
+    return package
+
+
+def _listed(packages: tuple[Package, ...], matrix: Matrix) -> Iterator[Build]:
+    for name in (*_FRAMEWORKS, *_TORCH_COMPANIONS):
+        owners = [each for each in packages if (each.provides or each.name) == name and each.active]
+        if not owners:
+            continue
+        # Which of several owners was installed last is unknown, and so is the backend.
+        build = _by_name(name, owners[-1]) if len(owners) == 1 else Build(name, owners[-1].version)
+        if name in _TORCH_COMPANIONS:
+            yield replace(build, role="companion", host="torch", compiles_on_use=name == "deepspeed")
+        elif name == "jax":
+            yield _jax(build, packages)
+        elif name == "torch" and build.backend is None and owners[0].installer != "conda":
+            yield _torch_by_its_libraries(build, packages, matrix)
+        else:
+            yield build
+
+
+def _by_name(name: str, package: Package) -> Build:
+    build = Build(name, package.version, None if package.name in (name, "pytorch") else package.name)
+    suffix = package.name.removeprefix(name).lstrip("-")
+    if variant := parse_variant(package.version.partition("+")[2]):
+        return replace(build, backend=variant[0], runtime=variant[1])
+    if package.version.endswith("+xpu") or suffix == "directml":
+        return replace(build, backend="other")
+    if cuda := re.fullmatch(r"cuda(\d\d)x", suffix):
+        return replace(build, backend="cuda", runtime=cuda[1], compiles_kernels=True)
+    if suffix.startswith(("rocm", "migraphx")):
+        return replace(build, backend="rocm", compiles_kernels=name == "cupy")
+    if package.installer == "conda":
+        return build
+    if suffix == "cpu" or package.name == "onnxruntime":
+        return replace(build, backend="cpu")
+    return replace(build, backend="cuda") if suffix == "gpu" else build
+
+
+def _jax(build: Build, packages: tuple[Package, ...]) -> Build:
+    for package in packages:
+        if plugin := _PLUGIN.fullmatch(package.name):
+            backend: Stack = "cuda" if plugin[1] == "cuda" else "rocm"
+            runtime = plugin[2].replace("60", "6")
+            return Build(
+                "jax", package.version, package.name, backend=backend, runtime=runtime, compiles_kernels=True
+            )
+    library = next((each for each in packages if each.name == "jaxlib" and each.installer != "conda"), None)
+    if library and (cuda := re.search(r"\+cuda(\d\d)", library.version)):
+        return replace(build, backend="cuda", runtime=cuda[1], compiles_kernels=True)
+    # A plugin would be listed beside jaxlib, even through grep.
+    return replace(build, backend="cpu") if library and "+" not in library.version else build
+
+
+def _torch_by_its_libraries(build: Build, packages: tuple[Package, ...], matrix: Matrix) -> Build:
+    """PyPI's metadata has no +cuNNN, but each variant pins its own CUDA runtime."""
+    runtimes = [minor_release(each.version) for each in packages if _CUDA_RUNTIME.fullmatch(each.name)]
+    default = matrix.torch_build(build.version)
+    if "+" in build.version or not runtimes:
+        return build
+    if default and default.runtime in runtimes:
+        runtimes = [default.runtime]
+    row = matrix.torch_build(f"{build.version}+cu{runtimes[0].replace('.', '')}")
+    if row and len(runtimes) == 1:
+        return replace(build, version=row.label, backend="cuda", runtime=row.runtime)
+    # A release that the tables lack. For a known one, another package has moved the runtime.
+    majors = {major(each) for each in runtimes}
+    return replace(build, backend="cuda", runtime=str(*majors)) if not default and len(majors) == 1 else build
+
+
+def _with_rocm_release(build: Build, matrix: Matrix) -> Build:
+    """collect_env gives HIP's number, which from ROCm 10 on is not the release's."""
+    if build.backend != "rocm" or not build.runtime:
+        return build
+    named, release = parse_variant(build.version.partition("+")[2]), matrix.rocm_of_hip(build.runtime)
+    if named and named[0] == "rocm":
+        return replace(build, runtime=named[1])
+    if release and numbers(release.version, 2) != numbers(build.runtime, 2):
+        return replace(build, runtime=minor_release(release.version))
+    return build
+
+
+def _as_nightly(build: Build, matrix: Matrix) -> Build:
+    """A nightly has at most the targets of the release that it leads to and of the one before."""
+    nightly = re.fullmatch(r"([\d.]+)\.dev\d+\+(cu\d+|rocm[\d.]+)", build.version)
+    release = matrix.torch_build(f"{nightly[1]}+{nightly[2]}") if nightly and build.name == "torch" else None
+    if release is None or release.targets is None or release.extra:
+        return build
+    same_variant = (
+        row
+        for row in matrix.torch_builds
+        if row.variant == release.variant and row.machine == release.machine
+    )
+    before = [row.targets or () for row in same_variant if numbers(row.version) < numbers(release.version)]
+    targets = tuple(dict.fromkeys((*(before[-1] if before else ()), *release.targets)))
+    # Nightly CUDA builds may hold PTX that releases do not, so there the list proves less.
+    return replace(
+        build, targets=targets, recalled=release.recalled or build.backend == "cuda", origin=ORIGIN
+    )

@@ -1,0 +1,143 @@
+"""`python -m torch.utils.collect_env`, and vLLM's form, which pads the keys and begins with the system.
+
+PyTorch version: 2.5.1+cu124
+Is CUDA available: True
+GPU models and configuration: GPU 0: NVIDIA L4
+[pip3] torch==2.5.1
+"""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from gpudoctor.readers.paste import conda_list, pip_list
+from gpudoctor.readers.paste.collect_env_host import compilers_from, host_from
+from gpudoctor.readers.paste.merge import merge, same_release
+from gpudoctor.readers.paste.nvcc import toolkit_of
+from gpudoctor.readers.paste.packages import VERSION
+from gpudoctor.readers.paste.smi_list import listed_gpus
+from gpudoctor.readers.paste.values import GFX, Lines, dotted, key_and_value
+from gpudoctor.snapshot import Build, Environment, Gap, Gpu, NvidiaDriver, Package, Snapshot
+from gpudoctor.versions import minor_release
+
+MARKS = ("PyTorch version", "GPU models and configuration", "[pip3] ", "[conda] ")
+
+_GPUS = "gpu models and configuration"
+_TELLING = {
+    "is debug build",
+    "cuda used to build pytorch",
+    "is cuda available",
+    _GPUS,
+    "nvidia driver version",
+}
+_TAGGED = re.compile(r"\[(pip3?|conda)\] (.*)")
+_SELECTOR = re.compile(r"(CUDA_VISIBLE_DEVICES)=(\S{0,400})$")
+_AMD_GPU = re.compile(rf"(.{{0,120}}?) ?(?:\(({GFX})[^)]*\)|NoGCNArchNameOnOldPyTorch)?")
+
+
+def read(lines: Lines) -> Iterator[Snapshot]:
+    for report in _reports(lines):
+        fields = dict(map(key_and_value, reversed([line for line in report if ":" in line])))
+        if _TELLING & fields.keys() or any(map(_TAGGED.match, report)):
+            yield _snapshot(report, fields)
+
+
+def _reports(lines: Lines) -> Iterator[Lines]:
+    """The layouts order their keys differently, so a report ends where one of them comes again."""
+    start = 0
+    seen: set[str] = set()
+    for number, line in enumerate(lines):
+        key, _ = key_and_value(line)
+        if key in seen and seen & _TELLING:
+            yield lines[start:number]
+            start, seen = number, set()
+        if key in _TELLING or key in ("os", "pytorch version"):
+            seen.add(key)
+    yield lines[start:]
+
+
+def _snapshot(report: Lines, fields: dict[str, str]) -> Snapshot:
+    fields = (
+        fields | _nearest(report, "pytorch version", "is debug build") | _nearest(report, "os", "gcc version")
+    )
+    torch, host = _torch(fields), host_from(fields, report)
+    nvcc, driver = dotted(fields.get("cuda runtime version")), dotted(fields.get("nvidia driver version"))
+    python = dotted(fields.get("python version"))
+    gpus = _gpus(report, torch)
+    # On ROCm it names one GPU of however many, and a selector cannot be judged against that.
+    selectors = filter(None, map(_SELECTOR.match, report)) if gpus and gpus[0].vendor == "nvidia" else ()
+    snapshot = Snapshot(
+        source="paste",
+        host=host,
+        variables={match[1]: match[2] for match in selectors} or None,
+        gpus=gpus or None,
+        nvidia=NvidiaDriver(version=driver if host.system != "macos" else None),
+        toolkits=(toolkit_of(nvcc),) if nvcc else None,
+        compilers=compilers_from(fields, host),
+        environment=Environment(version=python, builds=(torch,) if torch else ()),
+        gaps=tuple(_gaps(fields, torch, gpus)),
+    )
+    for environment in _listings(report, torch):
+        snapshot = merge(snapshot, Snapshot(source="paste", environment=environment))
+    return snapshot
+
+
+def _nearest(report: Lines, key: str, next_key: str) -> dict[str, str]:
+    """Issue templates ask for these in prose too. The tool's own line is the one before its neighbour."""
+    for (name, value), (after, _) in itertools.pairwise(map(key_and_value, report)):
+        if (name, after) == (key, next_key):
+            return {key: value}
+    return {}
+
+
+def _torch(fields: dict[str, str]) -> Build | None:
+    version = re.match(VERSION, fields.get("pytorch version", ""))
+    if not version:
+        return None
+    build, cuda = Build("torch", version[0]), fields.get("cuda used to build pytorch")
+    if hip := dotted(fields.get("rocm used to build pytorch")):
+        return replace(build, backend="rocm", runtime=minor_release(hip))
+    if runtime := dotted(cuda):
+        return replace(build, backend="cuda", runtime=runtime)
+    if "+xpu" in build.version or fields.get("is xpu available") == "True":
+        return replace(build, backend="other")
+    return replace(build, backend="cpu") if cuda in ("None", "Could not collect") else build
+
+
+def _gpus(report: Lines, torch: Build | None) -> tuple[Gpu, ...]:
+    start = next((number for number, line in enumerate(report) if key_and_value(line)[0] == _GPUS), None)
+    if start is None:
+        return ()
+    _, value = key_and_value(report[start])
+    if not value or value.startswith("GPU 0:"):
+        return listed_gpus([value, *report[start + 1 :]], 0 if value else 1)
+    amd = _AMD_GPU.fullmatch(value)
+    if (
+        amd
+        and (amd[2] or (torch and torch.backend == "rocm"))
+        and value not in ("Could not collect", "No CUDA")
+    ):
+        return (Gpu("amd", amd[1] or None, amd[2], origins=("collect_env",)),)
+    return ()
+
+
+def _gaps(fields: dict[str, str], torch: Build | None, gpus: tuple[Gpu, ...]) -> Iterator[Gap]:
+    if gpus and gpus[0].vendor == "amd":
+        yield Gap("Further AMD GPUs", "collect_env names only the first")
+    if torch and torch.vendor and fields.get("is cuda available") in ("False", "No"):
+        yield Gap("Why torch sees no GPU", 'collect_env says "Is CUDA available: False"', failed=True)
+
+
+def _listings(report: Lines, torch: Build | None) -> Iterator[Environment]:
+    tagged = list(filter(None, map(_TAGGED.match, report)))
+    conda = next(conda_list.read_environments([each[2] for each in tagged if each[1] == "conda"]), None)
+    # It lists the active conda environment, which need not be the one that ran it.
+    if conda and (torch is None or any(_is_torch(each, torch) for each in conda.packages)):
+        yield conda
+    yield Environment(packages=pip_list.read_packages([each[2] for each in tagged if each[1] != "conda"]))
+
+
+def _is_torch(package: Package, torch: Build) -> bool:
+    return package.name in ("torch", "pytorch") and same_release(package.version, torch.version)

@@ -1,0 +1,64 @@
+"""`conda list` and its mamba, `--export` and `env export` forms. A build string often names the backend.
+
+pytorch    2.5.1    py3.11_cuda12.4_cudnn9.1.0_0    pytorch
+torch      2.6.0    pypi_0                          pypi
+"""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from gpudoctor.readers.paste.packages import VERSION, concerns_gpu, listings, normalised
+from gpudoctor.readers.paste.values import Lines
+from gpudoctor.snapshot import Build, Environment, Package, Snapshot
+
+MARKS = ("packages in environment", "pypi_0", "conda-forge")
+
+_ROW = re.compile(
+    rf"([a-z_][\w.-]{{0,80}})[ =]({VERSION})[ =]([\w.+]{{0,60}}(?:_\w+|\d)|cpu|cuda)(?: (\S+))?$"
+)
+_IMPORTS = {"pytorch": "torch", "jaxlib": "jax"}
+_HAS_VARIANTS = ("torch", "torchvision", "torchaudio", "tensorflow", "jax", "onnxruntime")
+_CUDA = re.compile(r"(?:^|_)cu(?:da)?(\d{1,2})\.?(\d)(?![\d.])")
+_ROCM = re.compile(r"rocm(\d{1,2})\.?(\d)")
+
+
+def read(lines: Lines) -> Iterator[Snapshot]:
+    environments = list(read_environments(lines))
+    if not environments and any(line.startswith("# packages in environment at") for line in lines):
+        environments = [Environment(kind="conda")]
+    for environment in environments:
+        yield Snapshot(source="paste", environment=environment)
+
+
+def read_environments(lines: Lines) -> Iterator[Environment]:
+    rows = [row for row in map(_ROW.match, lines) if row and concerns_gpu(normalised(row[1]))]
+    # A pip listing's third column, a bare build tag, is no conda row; conda's own have a channel then.
+    rows = [row for row in rows if not row[3].isdigit() or row[4]]
+    strings = {(normalised(row[1]), row[2]): row[3] for row in reversed(rows)}
+    packages = (Package(normalised(row[1]), row[2], "pip" if row[3] == "pypi_0" else "conda") for row in rows)
+    for listing in listings(packages):
+        builds = filter(None, (_build(each, strings[each.name, each.version]) for each in listing))
+        overwritten = any(each.name == "torch" for each in listing)
+        yield Environment(
+            kind="conda",
+            packages=tuple(
+                replace(each, active=False) if overwritten and each.name == "pytorch" else each
+                for each in listing
+            ),
+            builds=tuple(build for build in builds if not (overwritten and build.name == "torch")),
+        )
+
+
+def _build(package: Package, string: str) -> Build | None:
+    name = _IMPORTS.get(package.name, package.name)
+    if package.installer != "conda" or name not in _HAS_VARIANTS:
+        return None
+    if cuda := _CUDA.search(string):
+        return Build(name, package.version, backend="cuda", runtime=f"{cuda[1]}.{cuda[2]}")
+    if rocm := _ROCM.search(string):
+        return Build(name, package.version, backend="rocm", runtime=f"{rocm[1]}.{rocm[2]}")
+    if re.search("cuda|gpu", string):
+        return Build(name, package.version, backend="cuda")
+    return Build(name, package.version, backend="cpu") if "cpu" in string else None

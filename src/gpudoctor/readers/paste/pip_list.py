@@ -1,0 +1,56 @@
+"""`pip list` (also as JSON) and `pip freeze`, from pip or uv, whole or through grep.
+
+torch                    2.5.1+cu124
+torch==2.5.1+cu124
+torch @ https://download.pytorch.org/whl/cu124/torch-2.5.1%2Bcu124-cp311-cp311-linux_x86_64.whl
+"""
+
+import re
+from collections.abc import Iterator
+
+from gpudoctor.readers.paste.packages import VERSION, concerns_gpu, listings, normalised
+from gpudoctor.readers.paste.values import Lines
+from gpudoctor.snapshot import Environment, Package, Snapshot
+
+MARKS = ("torch==", "\ntorch  ", "Z torch  ", "-cu12", "-cu13", "\nPackage  ")
+
+_NAME = r"([A-Za-z][\w.-]{0,80})"
+_ROWS = (
+    re.compile(rf"{_NAME} ({VERSION})(?: \d{{1,3}})?(?: (?:/|[A-Za-z]:\\).*)?$"),  # a build tag, a location
+    re.compile(rf"{_NAME}===?({VERSION})$"),
+    re.compile(rf"{_NAME} @ \S*/\w{{1,80}}-(\d[\w.+%]{{1,60}})-[\w.-]{{1,200}}\.whl(?:#\S*)?$"),
+)
+_JSON_ROW = re.compile(rf'\{{ ?"name": ?"{_NAME}", ?"version": ?"({VERSION})"')
+_ONLY_FROM_CONDA = {"conda", "mkl-service", "mkl-fft", "mkl-random"}
+_SHIPS_WITH_PYTHON = {"pip", "setuptools", "numpy"}
+
+
+def read(lines: Lines) -> Iterator[Snapshot]:
+    rows = _rows(lines)
+    for listing in listings(packages_of(rows)):
+        yield Snapshot(source="paste", environment=Environment(packages=listing))
+    names = {name for name, _ in rows}
+    if not any(map(concerns_gpu, names)) and (
+        "Package Version" in lines or len(names & _SHIPS_WITH_PYTHON) > 1
+    ):
+        yield Snapshot(source="paste", environment=Environment())
+
+
+def read_packages(lines: Lines) -> tuple[Package, ...]:
+    return tuple(packages_of(_rows(lines)))
+
+
+def _rows(lines: Lines) -> list[tuple[str, str]]:
+    rows = [(match[1], match[2]) for line in lines for each in _ROWS if (match := each.match(line))]
+    rows += _JSON_ROW.findall(" ".join(lines))
+    return [(normalised(name), re.sub("%2[Bb]", "+", version)) for name, version in rows]
+
+
+def packages_of(rows: list[tuple[str, str]]) -> Iterator[Package]:
+    names = {name for name, _ in rows}
+    # pip lists conda's pytorch as a torch with no local version, just as it lists PyPI's.
+    conda_like = names & _ONLY_FROM_CONDA and not any(name.startswith("nvidia-cu") for name in names)
+    for name, version in rows:
+        if concerns_gpu(name) and name != "pytorch":  # "PyTorch 2.5.1" is prose: pip knows no such package
+            by_conda = conda_like and name == "torch" and "+" not in version
+            yield Package(name, version, installer="conda" if by_conda else None)
