@@ -85,6 +85,7 @@ class Feature(Row, frozen=True, kw_only=True):
 
     name: str
     label: str
+    vendor: Vendor | None = None  # the only one that has it
     archs: tuple[Arch, ...] = ()  # empty: it goes by product, through `GpuModel.extras`
     first_toolkit: Version | None = None  # CUDA or ROCm
     limits: bool = False

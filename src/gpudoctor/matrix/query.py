@@ -1,7 +1,7 @@
 """Turns flags such as --gpu and --driver into the snapshot of a machine that they describe."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -9,12 +9,22 @@ from gpudoctor.errors import InputError
 from gpudoctor.matrix.builds import parse_variant
 from gpudoctor.matrix.completion import complete
 from gpudoctor.matrix.store import Matrix
-from gpudoctor.snapshot import Build, Compiler, Environment, Gap, Host, NvidiaDriver, Snapshot, Stack, Toolkit
+from gpudoctor.snapshot import (
+    Build,
+    Compiler,
+    Environment,
+    Gap,
+    Gpu,
+    Host,
+    NvidiaDriver,
+    Snapshot,
+    Stack,
+    Toolkit,
+)
 from gpudoctor.versions import major, numbers
 
 _OLDEST_BRANCH = 100  # anything lower is a CUDA or ROCm version, given by mistake
 _LINUX_STEP = 5  # Linux branches are multiples of it, from 410 on
-_ARM_FORMS = ("superchip", "jetson")
 
 
 def query_snapshot(
@@ -28,16 +38,25 @@ def query_snapshot(
 ) -> Snapshot:
     """A completed snapshot in which whatever no flag names is unknown. Raises InputError for a bad value."""
     found = tuple(matrix.find_gpu(text) for text in gpus)
+    return describe(matrix, found, driver, {"cuda": cuda, "rocm": rocm}, torch, gcc)
+
+
+def describe(
+    matrix: Matrix,
+    gpus: tuple[Gpu, ...],
+    driver: str | None,
+    versions: Mapping[Stack, str | None],
+    torch: str | None,
+    gcc: str | None = None,
+) -> Snapshot:
+    """As `query_snapshot`, for GPUs that are already found."""
     version, windows = (None, False) if driver is None else parse_driver(matrix, driver)
-    models = [matrix.gpu_model(gpu) for gpu in found]
-    arm = any(model and model.form in _ARM_FORMS for model in models)
-    wanted: dict[Stack, str | None] = {"cuda": cuda, "rocm": rocm}
-    toolkits = tuple(_toolkit(matrix, stack, text) for stack, text in wanted.items() if text is not None)
+    toolkits = tuple(_toolkit(matrix, stack, text) for stack, text in versions.items() if text is not None)
     snapshot = Snapshot(
         source="query",
         # A Windows driver serves WSL, where Linux wheels run, and the matrix is of those.
-        host=Host(system="linux", machine="aarch64" if arm else "x86_64", wsl=2 if windows else 0),
-        gpus=found or None,
+        host=Host(system="linux", machine=machine_of(matrix, gpus), wsl=2 if windows else 0),
+        gpus=gpus or None,
         nvidia=NvidiaDriver(version=version),
         toolkits=toolkits or None,
         compilers=None if gcc is None else (Compiler("gcc", _version("--gcc", gcc, "13"), default=True),),
@@ -45,6 +64,16 @@ def query_snapshot(
     )
     snapshot = complete(snapshot, matrix)
     return replace(snapshot, gaps=tuple(_gaps(snapshot, matrix)))
+
+
+def machine_of(matrix: Matrix, gpus: Iterable[Gpu]) -> str:
+    """The processor beside these GPUs: superchips and Jetsons come with an Arm one."""
+    for gpu in gpus:
+        model, architecture = matrix.gpu_model(gpu), matrix.architecture(gpu.arch)
+        on_chip = gpu.vendor == "nvidia" and architecture and architecture.integrated
+        if on_chip or (model and model.form == "superchip"):
+            return "aarch64"
+    return "x86_64"
 
 
 def _gaps(snapshot: Snapshot, matrix: Matrix) -> Iterator[Gap]:

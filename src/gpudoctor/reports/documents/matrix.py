@@ -1,0 +1,71 @@
+"""The answer of `matrix`."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import asdict, replace
+
+from gpudoctor.findings import CheckReport
+from gpudoctor.fixes import check_report
+from gpudoctor.matrix import Matrix, lookups
+from gpudoctor.matrix.flags import CompileFlags, compile_flags
+from gpudoctor.matrix.grid import Grid, grids
+from gpudoctor.matrix.names import resolve
+from gpudoctor.matrix.query import machine_of, query_snapshot
+from gpudoctor.matrix.sheets import GpuSheet, gpu_sheet
+from gpudoctor.reports.matrix_recommendation import recommend
+from gpudoctor.snapshot import Snapshot, Stack
+
+
+class MatrixReport(CheckReport, frozen=True, kw_only=True):
+    """Each sheet is null unless its flag was given and the data knows that version."""
+
+    as_of: str
+    gpus: tuple[GpuSheet, ...] = ()
+    compile: CompileFlags | None = None
+    driver: lookups.DriverSheet | None = None
+    cuda: lookups.CudaSheet | None = None
+    rocm: lookups.RocmSheet | None = None
+    torch: lookups.TorchSheet | None = None
+    gcc: lookups.GccSheet | None = None
+    grids: tuple[Grid, ...] = ()  # only where no flag was given
+
+
+def matrix_report(
+    matrix: Matrix,
+    gpus: Iterable[str] = (),
+    driver: str | None = None,
+    cuda: str | None = None,
+    rocm: str | None = None,
+    torch: str | None = None,
+    gcc: str | None = None,
+) -> MatrixReport:
+    """Looks up each part, and judges them together. Raises InputError for a value that names nothing."""
+    names = (gpus,) if isinstance(gpus, str) else tuple(gpus)
+    snapshot = query_snapshot(matrix, names, driver, cuda, rocm, torch, gcc)
+    host, nvidia, builds = snapshot.host, snapshot.nvidia, snapshot.builds
+    sheets = tuple(dict.fromkeys(_gpu_sheet(matrix, name) for name in names))
+    archs, cuda_version = [each.arch for each in sheets], _version(snapshot, "cuda")
+    asked = names or any(each is not None for each in (driver, cuda, rocm, torch, gcc))
+    return MatrixReport(
+        **asdict(check_report(snapshot, matrix)),
+        as_of=matrix.as_of,
+        gpus=sheets,
+        compile=compile_flags(matrix, archs, cuda_version) if archs else None,
+        driver=lookups.driver_sheet(matrix, nvidia.version, host.windows_driver) if nvidia.version else None,
+        cuda=lookups.cuda_sheet(matrix, cuda_version) if cuda_version else None,
+        rocm=lookups.rocm_sheet(matrix, _version(snapshot, "rocm")) if rocm else None,
+        torch=lookups.torch_sheet(matrix, builds[0].version, host.machine or "x86_64") if builds else None,
+        gcc=lookups.gcc_sheet(matrix, snapshot.compilers[0].version) if snapshot.compilers else None,
+        grids=() if asked else grids(matrix),
+    )
+
+
+def _gpu_sheet(matrix: Matrix, name: str) -> GpuSheet:
+    gpu, members = resolve(matrix, name)
+    sheet = gpu_sheet(matrix, gpu, members, machine_of(matrix, [gpu]))
+    return replace(sheet, recommended=recommend(matrix, gpu))
+
+
+def _version(snapshot: Snapshot, stack: Stack) -> str | None:
+    toolkit = snapshot.toolkit(stack)
+    return toolkit.version if toolkit else None

@@ -1,0 +1,82 @@
+"""The stack to recommend for a GPU: the best candidate that the rules pass."""
+
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix, TorchBuild, support
+from gpudoctor.matrix.query import describe, machine_of
+from gpudoctor.matrix.sheets import Recommendation
+from gpudoctor.matrix.targets import sm
+from gpudoctor.rules.engine import judge
+from gpudoctor.shell import join
+from gpudoctor.snapshot import STACK_OF, Gpu
+from gpudoctor.versions import major, minor_release, numbers
+
+
+def recommend(matrix: Matrix, gpu: Gpu) -> Recommendation | None:
+    """None where the data has no whole stack: a Jetson, which JetPack supplies, or a GPU too old or new."""
+    candidates = _nvidia(matrix, gpu) if gpu.vendor == "nvidia" else _amd(matrix, gpu)
+    for each in candidates:
+        toolkit = {STACK_OF[gpu.vendor]: each.toolkit}
+        snapshot = describe(matrix, (gpu,), each.driver, toolkit, each.torch)
+        if all(fault.severity == "note" for fault in judge(snapshot, matrix)):
+            return each
+    return None
+
+
+def _builds(matrix: Matrix, gpu: Gpu) -> list[TorchBuild]:
+    """Best first: checked targets, PyTorch's own index, the newest release, PyPI's variant."""
+    builds = support.torch_builds_for(matrix, gpu.arch or "", machine_of(matrix, [gpu]))
+    return sorted(
+        builds,
+        key=lambda b: (not b.recalled, not b.extra, numbers(b.version), b.pypi_default, numbers(b.runtime)),
+        reverse=True,
+    )
+
+
+def _nvidia(matrix: Matrix, gpu: Gpu) -> Iterator[Recommendation]:
+    arch = gpu.arch or ""
+    driver = _driver(matrix, arch)
+    releases = support.cuda_releases_for(matrix, arch)
+    toolkits = [each.version for each in releases if not matrix.missing_features(gpu, each.version)]
+    if driver is None:
+        return
+    for build in _builds(matrix, gpu):
+        cudnn = matrix.cudnn_release(build.cudnn)
+        # The build's own CUDA, else the next of that major, so that extensions compile.
+        later = (each for each in toolkits if numbers(each) >= numbers(build.runtime))
+        toolkit = next((each for each in later if major(each) == major(build.runtime)), None)
+        if toolkit and not (cudnn and sm(cudnn.lowest_sm) > sm(arch)):
+            bundled = minor_release(build.cudnn) if build.cudnn else None
+            yield Recommendation(driver, toolkit, bundled, build.label, _install(build, arch))
+    for toolkit in reversed(toolkits):
+        yield Recommendation(driver, toolkit)
+
+
+def _driver(matrix: Matrix, arch: str) -> str | None:
+    """The last branch for a GPU that was dropped, else the newest long-term one."""
+    architecture = matrix.architecture(arch)
+    if architecture is None or architecture.module is None:
+        return None
+    usable = [each for each in matrix.driver_branches if each.branch >= (architecture.first_driver or 0)]
+    best = [each for each in usable if each.long_term] or usable
+    branch = architecture.last_driver or (best[-1].branch if best else None)
+    return str(branch) if branch else None
+
+
+def _amd(matrix: Matrix, gpu: Gpu) -> Iterator[Recommendation]:
+    arch = gpu.arch or ""
+    for build in _builds(matrix, gpu):
+        rocm = matrix.rocm_release(build.runtime)
+        if rocm and arch in rocm.built:
+            toolkit = minor_release(rocm.version)
+            yield Recommendation(toolkit=toolkit, torch=build.label, install=_install(build, arch))
+    for release in reversed(support.rocm_releases_for(matrix, arch)):
+        yield Recommendation(toolkit=release.version)
+
+
+def _install(build: TorchBuild, arch: str) -> str:
+    extra = f"[{build.extra.replace('{arch}', arch)}]" if build.extra else ""
+    # AMD's index holds one release for several ROCm versions.
+    version = build.label if build.extra else build.version
+    index = () if build.pypi_default else ("--index-url", build.index_url)
+    return join("pip", "install", f"torch{extra}=={version}", *index)
