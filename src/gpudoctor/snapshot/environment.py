@@ -16,6 +16,8 @@ class LibraryFile(Record, frozen=True):
     cuda: str | None = None  # the CUDA major that it was built for: "12"
     soname: str | None = None  # its own, given where that is not the name it was asked by
     owner: str | None = None  # the pip or conda package that installed it
+    lacks: tuple[str, ...] = ()  # a few symbols that the file which asks for it imports, and it does not have
+    damaged: bool = False  # not a whole ELF file
 
 
 class LibraryNeed(Record, frozen=True):
@@ -32,6 +34,7 @@ class LibraryNeed(Record, frozen=True):
     # Copies in the environment or a toolkit that this build's search does not reach.
     elsewhere: tuple[LibraryFile, ...] = ()
     after_import: str | None = None  # importing this framework first loads `elsewhere[0]`, which then serves
+    pinned: str | None = None  # what the build's metadata asks for; an older copy is not known to fail
 
 
 class Package(Record, frozen=True):
@@ -45,6 +48,7 @@ class Package(Record, frozen=True):
     provides: str | None = None  # the import or folder that it owns, where another package may own it too
     active: bool = True  # False: another owner overwrote it, or comes first on sys.path
     editable: bool = False
+    cpu_only: bool = False  # its list of files has no GPU library; read only where it has a rival
 
 
 class Build(Record, frozen=True):

@@ -1,0 +1,130 @@
+"""PyTorch: CUDA, ROCm and CPU builds, from wheels, conda or a checkout."""
+
+import contextlib
+import os
+import re
+
+from msgspec.structs import replace
+
+from gpudoctor.binaries.elf import Elf
+from gpudoctor.binaries.errors import BinaryError
+from gpudoctor.binaries.gpucode import target_order
+from gpudoctor.probes.linking import Habits, Process
+from gpudoctor.probes.python import files
+from gpudoctor.probes.python.context import Context, with_targets
+from gpudoctor.snapshot import Build, LibraryNeed
+from gpudoctor.versions import minor_release, numbers
+
+_GFX = r"gfx[0-9a-f]{3,4}(?![0-9a-fx])"
+_ARCH_LISTS = {  # what get_arch_list() splits
+    "cuda": re.compile(rb"sm_\d{2,3}[af]?(?: (?:sm|compute)_\d{2,3}[af]?)*\0"),
+    "rocm": re.compile(rb"gfx[-+:\w]+(?: gfx[-+:\w]+)+\0"),
+}
+_CUDNN_SETTING = re.compile(rb"CUDNN_VERSION\0+(\d+\.\d+\.\d+)\0")
+_SETTINGS_LIMIT = 8 << 20
+_ALL_WHEELS = "cublas cudnn cudart cupti cufft curand cusparse cusparselt cusolver nccl nvshmem cufile"
+
+
+def read(context: Context) -> Build | None:
+    build = context.installed("torch")
+    if build is None:
+        return None
+    source = files.text(f"{build.location}/version.py")
+    build = replace(build, version=files.assigned(source, "__version__") or build.version)
+    if hip := files.assigned(source, "hip"):
+        local = re.search(r"\+rocm(\d+(?:\.\d+)+)", build.version)
+        runtime = local[1] if local else files.assigned(source, "rocm") or minor_release(hip)
+        build = _with_gfx(replace(build, backend="rocm", runtime=runtime), context)
+    elif cuda := files.assigned(source, "cuda"):
+        build = _with_sm(replace(build, backend="cuda", runtime=cuda))
+        build = replace(build, cudnn=_cudnn(build, context))
+    elif re.search(r"(?m)^cuda\b.*= *None", source):
+        intel = files.assigned(source, "xpu") or "+xpu" in build.version
+        build = replace(build, backend="other" if intel else "cpu")
+    return _with_libraries(build, context)
+
+
+def _with_sm(build: Build) -> Build:
+    header = files.text(f"{build.location}/include/ATen/cuda/CUDAConfig.h")
+    flags = re.search(r'NVCC_FLAGS_EXTRA "(.*)"', header)
+    codes = re.findall(r"code=\[?([\w,]+)", flags[1]) if flags else []
+    if targets := dict.fromkeys(re.findall(r"(?:sm|compute)_\d+[af]?", " ".join(codes))):
+        return replace(build, targets=tuple(targets), origin="CUDAConfig.h")
+    return _with_arch_list(build) or with_targets(build, [f"{build.location}/lib/libtorch_cuda.so"])
+
+
+def _with_gfx(build: Build, context: Context) -> Build:
+    folder = build.location or ""
+    site = os.path.dirname(folder)
+    if os.path.isfile(f"{folder}/_rocm_init.py"):  # ROCm comes as wheels of its own
+        roots = files.matching(site, r"_rocm_sdk_libraries\w*")
+        blas = [name for root in roots for name in files.names(f"{root}/.kpack") if name.startswith("blas")]
+        blas += [name for root in roots for name in files.names(f"{root}/lib/rocblas/library")]
+    else:
+        blas = files.names(f"{folder}/lib/rocblas/library") or files.names(f"{folder}/lib/library")
+    build = replace(build, blas_targets=_gfx_in(blas) or None)
+    owner = context.inventory.owner("torch")
+    split = owner and any(each.name.startswith("amd-torch-device") for each in owner.requirements)
+    if split or os.path.isdir(f"{folder}/.kpack"):  # it has kernels only for the device wheels beside it
+        return replace(build, targets=_gfx_in(files.names(f"{folder}/.kpack")), origin=".kpack")
+    # libtorch_hip.so is gigabytes long, but a sample of its bundles is not.
+    return _with_arch_list(build) or with_targets(build, [f"{folder}/lib/libtorch_hip.so"])
+
+
+def _gfx_in(names: list[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(re.findall(_GFX, " ".join(names))), key=target_order))
+
+
+def _with_arch_list(build: Build) -> Build | None:
+    with contextlib.suppress(OSError, BinaryError), Elf(f"{build.location}/lib/libtorch_python.so") as elf:
+        runs = [match[0] for match in elf.search_all(".rodata", _ARCH_LISTS[build.backend or ""])]
+        if runs:
+            targets = (word.partition(":")[0] for word in max(runs, key=len)[:-1].decode().split())
+            return replace(build, targets=tuple(dict.fromkeys(targets)), origin="libtorch_python.so")
+    return None
+
+
+def _cudnn(build: Build, context: Context) -> str | None:
+    """The cheap sources first: until 2.8 the setting itself lies deep inside a 400 MB library."""
+    header = files.text(f"{build.location}/include/caffe2/core/macros.h")
+    if stated := re.search(r'"CUDNN_VERSION", "([\d.]+)"', header):
+        return stated[1]
+    if pin := context.pins(context.inventory.owner("torch")).get("cudnn"):
+        return "{}.{}.{}".format(*numbers(pin))
+    with contextlib.suppress(OSError, BinaryError), Elf(f"{build.location}/lib/libtorch_cpu.so") as elf:
+        if setting := elf.search(".rodata", _CUDNN_SETTING, _SETTINGS_LIMIT):
+            return setting[1].decode()
+    return None
+
+
+def _with_libraries(build: Build, context: Context) -> Build:
+    release = numbers(build.version, 2)
+    pins = context.pins(context.inventory.owner("torch"))
+    preloads = ["nvrtc", "nvjitlink"] * (release >= (2, 6)) + _ALL_WHEELS.split() * (release >= (2, 10))
+    wheels = context.search.wheel_folders
+    habits = Habits(
+        minimums={"cudnn": minor_release(build.cudnn)} if build.cudnn else {},
+        pins=pins,
+        preloads=frozenset(preloads),
+        # It turns to the wheels on all of sys.path when its RPATH fails, as when they lie in another site.
+        last_resort=wheels if release >= (2, 0) else (),
+        cudnn_for="convolutions",
+    )
+    process = Process(context.search, habits)
+    for name in ("libtorch_global_deps.so", "libtorch_python.so"):
+        process.load(f"{build.location}/lib/{name}", "import")
+    context.torch_loads = dict(process.loaded)
+    return replace(build, libraries=tuple(_with_own_cudnn(need, build) for need in process.needs()))
+
+
+def _with_own_cudnn(need: LibraryNeed, build: Build) -> LibraryNeed:
+    """A cuDNN inside the package has no record, header or version in its name. It is the build's own."""
+    if need.name != "cudnn":
+        return need
+    copies = (
+        replace(copy, version=build.cudnn, owner="torch")
+        if copy.path.startswith(f"{build.location}/lib/") and not copy.version
+        else copy
+        for copy in need.copies
+    )
+    return replace(need, copies=tuple(copies))
