@@ -1,7 +1,49 @@
 """What `verify` ran on the GPUs."""
 
-from gpudoctor.snapshot.record import Record
+from typing import Literal
+
+from gpudoctor.snapshot.record import Record, Vendor
+
+# wrong: it ran, and its result is false. cpu: a framework left the GPU unused.
+Outcome = Literal["passed", "skipped", "failed", "timeout", "wrong", "cpu"]
+DRIVER, COMPILERS = "driver", {"nvidia": "nvcc", "amd": "hipcc"}
+ABSENT = "not installed"  # why a part was skipped
+
+
+class Device(Record, frozen=True):
+    """A GPU, or a partition of one, as the CUDA or HIP runtime lists it."""
+
+    vendor: Vendor
+    index: int  # the N of `cuda:N`
+    name: str
+    arch: str
+    address: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"GPU {self.index}"
+
+
+class Bandwidth(Record, frozen=True):
+    gb_per_s: float
+    limit_gb_per_s: float | None = None  # what the link or the memory is rated for
+    link: str | None = None  # as read while the copies ran: "Gen4 x16"
+    shared: bool = False  # others were using the GPU, so the figure says little
 
 
 class Trial(Record, frozen=True):
-    name: str
+    part: str  # `DRIVER`, one of `COMPILERS`, or a framework's name
+    name: str  # "start", "kernel", "fp8", "host-to-device", "matmul"
+    outcome: Outcome
+    vendor: Vendor | None = None
+    device: Device | None = None  # None where it is for all of them
+    peer: int | None = None  # the index of the GPU that received the copies
+    detail: str = ""  # the error, or why it was skipped
+    output: tuple[str, ...] = ()  # the last lines that a failure printed
+    passes_without: str | None = None  # it was run again with this variable unset, and passed
+    bandwidth: Bandwidth | None = None
+    seconds: float | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in ("passed", "skipped")

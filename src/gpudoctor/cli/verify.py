@@ -1,0 +1,96 @@
+"""`gpudoctor verify`."""
+
+import contextlib
+import sys
+from enum import Enum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gpudoctor.cli import options
+from gpudoctor.cli.machine import obtain
+from gpudoctor.cli.output import emit_json, exit_for
+from gpudoctor.errors import InputError
+
+if TYPE_CHECKING:
+    from gpudoctor.matrix import Matrix
+    from gpudoctor.reports.documents.verify import VerifyReport
+    from gpudoctor.snapshot import Snapshot
+
+
+class Part(str, Enum):
+    driver = "driver"
+    torch = "torch"
+    tensorflow = "tensorflow"
+    jax = "jax"
+    cupy = "cupy"
+    onnxruntime = "onnxruntime"
+    compiler = "compiler"
+
+
+Devices = Annotated[
+    list[str] | None,
+    typer.Option("--device", metavar="N[,N]", help="Only these GPUs, numbered as in cuda:N."),
+]
+Only = Annotated[list[Part] | None, typer.Option("--only", help="Only this part. May be repeated.")]
+Timeout = Annotated[
+    float,
+    typer.Option("--timeout", min=0.1, max=3600, metavar="SECONDS", help="The deadline for each trial."),
+]
+
+
+def command(
+    device: Devices = None,
+    only: Only = None,
+    python: options.Python = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+    fail_on: options.Fail = options.FailOn.error,
+    timeout: Timeout = 120.0,
+    compat: options.Compat = None,
+) -> None:
+    """Run real kernels on the GPUs, measure their links, and try each framework and the compiler."""
+    indices = _indices(device or [])
+
+    from gpudoctor.matrix import complete, load_matrix
+    from gpudoctor.reports.progress import progress_bar
+    from gpudoctor.verify.run import verify
+
+    matrix = load_matrix(compat)
+    snapshot = complete(obtain(None, python), matrix)
+    with progress_bar("Verifying") if sys.stderr.isatty() else contextlib.nullcontext() as progress:
+        snapshot = verify(snapshot, indices, [part.value for part in only or ()], timeout, progress)
+    report = verify_report(snapshot, matrix)
+    if as_json:
+        emit_json(report)
+    else:
+        from gpudoctor.reports.console import make_console
+        from gpudoctor.reports.verify_text import print_verify
+
+        print_verify(make_console(), report, verbose)
+    exit_for(report.status, fail_on)
+
+
+def verify_report(snapshot: "Snapshot", matrix: "Matrix") -> "VerifyReport":
+    from gpudoctor.findings import status_of
+    from gpudoctor.fixes import check_report
+    from gpudoctor.reports.documents.verify import VerifyReport
+    from gpudoctor.rules.verify._causes import reconcile
+
+    checked = check_report(snapshot, matrix)
+    findings = reconcile(checked.findings, snapshot.trials)
+    return VerifyReport(
+        status=status_of(findings),
+        findings=findings,
+        unchecked=checked.unchecked,
+        trials=snapshot.trials,
+        snapshot=checked.snapshot,
+    )
+
+
+def _indices(values: list[str]) -> set[int]:
+    words = [word.strip().removeprefix("cuda:") for value in values for word in value.split(",")]
+    for word in words:
+        if not (word.isascii() and word.isdigit() and len(word) < 5):
+            raise InputError(f"--device takes numbers such as 0 or 0,1, not {word!r}")
+    return set(map(int, words))

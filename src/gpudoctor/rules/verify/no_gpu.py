@@ -1,0 +1,22 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.verify._failures import failures, fault
+from gpudoctor.snapshot import Snapshot
+from gpudoctor.snapshot.trials import DRIVER
+
+
+@rule("verify.no-gpu", Layer.RESULT, order=1)
+def no_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """`gpudoctor verify` found no GPU to run on: there is none, or CUDA or HIP does not start.
+
+    Nothing was proven, so this is an error even on a machine that is meant to have no GPU.
+    Where another finding names the cause, this one is folded beneath it.
+    """
+    for trials in failures(snapshot, lambda trial: trial.part == DRIVER and trial.name == "start"):
+        runtime = {"nvidia": "CUDA", "amd": "HIP"}.get(trials[0].vendor or "")
+        title = f"{runtime} does not start" if runtime else "There is no GPU to run on"
+        advice = Advice("Run it where a GPU and its driver (for AMD, also the HIP runtime) are available")
+        yield fault(trials, snapshot, title, "No trial could run.", advice)

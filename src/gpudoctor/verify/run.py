@@ -1,0 +1,151 @@
+"""Chooses the GPUs and the plans, runs them one after another, and adds what happened to the snapshot."""
+
+import os
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from gpudoctor.errors import InputError
+from gpudoctor.snapshot import Snapshot, Start, Vendor
+from gpudoctor.snapshot.privacy import redact
+from gpudoctor.snapshot.trials import DRIVER, Device, Trial
+from gpudoctor.verify import driver_plans, links, records, stack_plans
+from gpudoctor.verify.driver_plans import Runtime
+from gpudoctor.verify.plan import Plan, Step
+from gpudoctor.verify.runner import Results, Runner
+
+Progress = Callable[[int, int, str], None]  # steps done, steps in all, and the one under way
+
+
+def verify(
+    snapshot: Snapshot,
+    indices: Collection[int] = (),
+    parts: Collection[str] = (),
+    timeout: float = 120.0,
+    progress: Progress | None = None,
+) -> Snapshot:
+    """`parts` are "driver", "compiler" or frameworks. No `parts`, or no `indices`, means all."""
+    with tempfile.TemporaryDirectory(prefix="gpudoctor-", ignore_cleanup_errors=True) as scratch:
+        session = _Session(snapshot, scratch, timeout, progress or (lambda done, total, name: None))
+        runtimes = session.start()
+        if chosen := _choose(runtimes, indices, snapshot):
+            session.run(list(_plans(chosen, snapshot, parts, hide_others=bool(indices))))
+        return session.result()
+
+
+class _Session:
+    def __init__(self, snapshot: Snapshot, scratch: str, timeout: float, progress: Progress):
+        self._snapshot, self._progress = snapshot, progress
+        self._runner = Runner(scratch, timeout, self._announce)
+        self._trials: list[Trial] = []
+        self._readings: dict[str | None, links.Reading] = {}  # by PCI address
+        self._unusable: set[Device] = set()
+        self._done, self._total = 0, 1
+
+    def start(self) -> list[Runtime]:
+        vendors = _vendors(self._snapshot)
+        runtimes = [runtime for vendor in vendors if (runtime := self._start(vendor))]
+        if not vendors:
+            self._trials.append(Trial(DRIVER, "start", "failed", detail="no NVIDIA or AMD GPU was found"))
+        elif "amd" in vendors and all(trial.vendor != "amd" for trial in self._trials):
+            why = "no HIP runtime (libamdhip64) is installed"
+            self._trials.append(
+                Trial(DRIVER, "start", "skipped" if runtimes else "failed", "amd", detail=why)
+            )
+        return runtimes
+
+    def _start(self, vendor: Vendor) -> Runtime | None:
+        """The first library that lists a GPU. If none does, the failure of the first is recorded."""
+        failures: list[tuple[Plan, Results]] = []
+        for library in driver_plans.libraries(vendor, self._snapshot):
+            runtime = Runtime(vendor, library)
+            plan = runtime.plan(runtime.step("start", "gpu.start"))
+            results = self._runner.run(plan)
+            answer = results[0][1]
+            if answer.devices:
+                self._record(plan, results)
+                return replace(runtime, devices=answer.devices, version=answer.version)
+            failures.append((plan, results))
+        if failures:
+            self._record(*failures[0])
+        return None
+
+    def run(self, plans: Sequence[Plan | Trial]) -> None:
+        self._total = sum(len(plan.steps) for plan in plans if isinstance(plan, Plan))
+        for plan in plans:
+            if isinstance(plan, Trial):
+                self._trials.append(plan)
+                continue
+            steps = tuple(step for step in plan.steps if self._unusable.isdisjoint(step.devices))
+            if any(step.devices for step in steps):
+                self._record(plan, self._runner.run(replace(plan, steps=steps)))
+            self._done += len(plan.steps)
+
+    def result(self) -> Snapshot:
+        gpus = self._snapshot.gpus and tuple(
+            links.under_load(gpu, self._readings[gpu.address]) if gpu.address in self._readings else gpu
+            for gpu in self._snapshot.gpus
+        )
+        blamed = {name: os.environ[name] for trial in self._trials if (name := trial.passes_without)}
+        news = redact(Snapshot("probes", variables=blamed, trials=tuple(self._trials)))
+        variables = (news.variables or {}) | (self._snapshot.variables or {})
+        return replace(self._snapshot, gpus=gpus, variables=variables, trials=news.trials)
+
+    def _record(self, plan: Plan, results: Results) -> None:
+        for step, answer in results:
+            trial = records.trial_of(plan, step, answer, self._snapshot)
+            self._trials.append(trial)
+            if trial.device and (reading := records.reading_of(answer)):
+                address = trial.device.address
+                self._readings[address] = max(reading, self._readings.get(address, reading))
+            # Every later trial there would fail, or wait out its time, for the same reason.
+            stuck = trial.outcome == "timeout" or (trial.name == "context" and trial.failed)
+            if trial.part == DRIVER and trial.device and trial.peer is None and stuck:
+                self._unusable.add(trial.device)
+
+    def _announce(self, plan: Plan, step: Step) -> None:
+        name = f"{plan.part}: {step.name}" + (f" on {step.devices[0].label}" if step.devices else "")
+        self._progress(self._done + plan.steps.index(step), self._total, name)
+
+
+def _vendors(snapshot: Snapshot) -> list[Vendor]:
+    """Those with a GPU on the bus. Where the bus shows none, as under WSL, those whose library answered."""
+    amd = snapshot.gpus_of("amd")
+    vendors: list[Vendor] = ["nvidia"] if snapshot.gpus_of("nvidia") else []
+    if any(not gpu.integrated for gpu in amd) or (amd and not vendors):
+        vendors.append("amd")
+    starts: dict[Vendor, Start | None] = {"nvidia": snapshot.nvidia.cuda_start, "amd": snapshot.amd.hip_start}
+    return vendors or [vendor for vendor, start in starts.items() if start and start.outcome != "absent"]
+
+
+def _choose(runtimes: list[Runtime], indices: Collection[int], snapshot: Snapshot) -> list[Runtime]:
+    listed = [device for runtime in runtimes for device in runtime.devices]
+    if listed and (unknown := set(indices) - {device.index for device in listed}):
+        visible = ", ".join(f"{device.index} ({device.name})" for device in listed)
+        raise InputError(f"--device {min(unknown)} is not among the visible GPUs: {visible}")
+    if indices:
+        wanted = [device for device in listed if device.index in indices]
+    else:
+        # An integrated GPU beside a card is seldom meant for compute.
+        wanted = [each for each in listed if not ((gpu := links.gpu_at(each, snapshot)) and gpu.integrated)]
+    narrowed = (
+        replace(runtime, devices=tuple(device for device in runtime.devices if device in (wanted or listed)))
+        for runtime in runtimes
+    )
+    return [runtime for runtime in narrowed if runtime.devices]
+
+
+def _plans(
+    runtimes: list[Runtime], snapshot: Snapshot, parts: Collection[str], hide_others: bool
+) -> Iterator[Plan | Trial]:
+    """A `Trial` among them is a part that is skipped."""
+    for runtime in runtimes if not parts or DRIVER in parts else ():
+        yield from (driver_plans.gpu_plan(runtime, device, snapshot) for device in runtime.devices)
+        yield driver_plans.peer_plan(runtime, runtime.devices)
+    devices = [device for runtime in runtimes for device in runtime.devices]
+    for name in stack_plans.FRAMEWORKS:
+        if not parts or name in parts:
+            yield stack_plans.framework_plan(name, devices, snapshot, hide_others)
+    for runtime in runtimes if not parts or "compiler" in parts else ():
+        yield stack_plans.compiler_plan(runtime.vendor, runtime.devices, snapshot)

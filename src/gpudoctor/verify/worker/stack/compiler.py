@@ -1,0 +1,43 @@
+"""nvcc or hipcc builds a program for each kind of GPU, and the program runs on each GPU."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+
+from ..outcomes import Ended, Skipped, WrongResult
+
+SOURCE = os.path.join(os.path.dirname(__file__), "program.cu")
+WRONG_RESULT = 3  # as in the program
+
+
+def build(compiler: str, arch: str) -> None:
+    target = f"-arch={arch}" if arch.startswith("sm_") else f"--offload-arch={arch}"
+    done = _run(compiler, target, SOURCE, "-o", _program(arch))
+    if done.returncode:
+        raise Ended(_account(done))
+
+
+def run(arch: str, device: int) -> None:
+    try:
+        done = _run(_program(arch), str(device))
+    except PermissionError:
+        raise Skipped("programs may not run from the temporary folder: set TMPDIR") from None
+    if done.returncode:
+        raise (WrongResult if done.returncode == WRONG_RESULT else Ended)(_account(done))
+
+
+def _program(arch: str) -> str:
+    return os.path.join(tempfile.gettempdir(), f"program-{arch}.exe")  # Windows needs the ending
+
+
+def _run(*command: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+
+
+def _account(done: subprocess.CompletedProcess[str]) -> str:
+    """What it printed, from its first error on."""
+    lines = done.stdout.strip().splitlines()
+    first = next((at for at, line in enumerate(lines) if "error" in line or "fatal" in line), 0)
+    return "\n".join(lines[first:]) or f"it ended with status {done.returncode}, and printed nothing"

@@ -1,0 +1,19 @@
+"""The first trial of every framework."""
+
+from __future__ import annotations
+
+import importlib
+
+from ..outcomes import RanOnCpu, Skipped
+
+
+def start(framework: str, first: list[str], for_gpus: bool) -> None:
+    """Imports it, after those of `first`. Only a build known to be `for_gpus` is at fault for using none."""
+    for name in first:
+        importlib.import_module(name)
+    try:
+        importlib.import_module(f".{framework}", __package__).start()
+    except RanOnCpu as fallback:
+        if for_gpus:
+            raise
+        raise Skipped(f"it may be a CPU-only build: {fallback}") from None
