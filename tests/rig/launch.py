@@ -42,16 +42,21 @@ def obstacle() -> str:
     return trial.stdout.strip()
 
 
-@functools.cache
 def gpudoctor() -> str:
-    """The program beside this interpreter, compiled now, since nothing that a machine writes survives it."""
-    for folder in importlib.util.find_spec("gpudoctor").submodule_search_locations:
-        compileall.compile_dir(folder, quiet=2)
+    """The program beside this interpreter."""
     return str(Path(sys.executable).with_name("gpudoctor"))
+
+
+@functools.cache
+def _compile_bytecode() -> None:
+    """Nothing that a machine writes survives it, so each would compile gpudoctor again."""
+    for folder in (*importlib.util.find_spec("gpudoctor").submodule_search_locations, Path(__file__).parent):
+        compileall.compile_dir(folder, quiet=2)
 
 
 def run(case: Path, command: Sequence[object], share: Sequence[object] = ()) -> Run:
     """Raises subprocess.TimeoutExpired after TIMEOUT_S."""
+    _compile_bytecode()
     wait, started = os.pipe()
     rig = [sys.executable, "-m", "tests.rig", "run", f"--started-fd={started}"]
     rig += [*(f"--share={Path(str(path)).absolute()}" for path in share), str(case.absolute())]

@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Lists GPUs as the ROCm runtime does. As a program, it is rocminfo."""
 
-import glob
 import os
 import re
 import sys
@@ -29,6 +28,9 @@ def select(devices, variable):
 
 def agents():
     """Raises OSError when the runtime cannot start."""
+    if "dxg" in FACTS:  # WSL has no KFD, and only a runtime built for it finds the GPUs
+        open("/dev/dxg", "r+b", buffering=0).close()
+        return [] if os.path.exists(f"{os.path.dirname(__file__)}/lib/libhsa-runtime64.so") else FACTS["dxg"]
     open("/dev/kfd", "r+b", buffering=0).close()
     override = os.environ.get("HSA_OVERRIDE_GFX_VERSION")
     if override and not re.fullmatch(r"\d+\.\d+\.\d+", override):
@@ -58,10 +60,10 @@ def hip_devices():
 
 
 def main():
-    if not glob.glob("/sys/module/amdgpu"):
+    if "dxg" not in FACTS and not os.path.exists("/sys/module/amdgpu"):
         print("ROCk module is NOT loaded, possibly no GPU devices")
         return 1
-    print("ROCk module is loaded")
+    print("WSL environment detected." if "dxg" in FACTS else "ROCk module is loaded")
     try:
         gpus = agents()
     except OSError as error:

@@ -191,8 +191,12 @@ def report(gpus, driver, cuda):
             "PCIe Generation": {label: gpu.get(f"pcie.link.gen.{key}") for label, key in generations.items()},
             "Link Width": {key.title(): f"{gpu[f'pcie.link.width.{key}']}x" for key in ("max", "current")},
         }
-        slowdowns = {"Idle": "gpu_idle", "HW Slowdown": "hw_slowdown", "HW Thermal Slowdown": "hw_thermal_slowdown",
-                     "HW Power Brake Slowdown": "hw_power_brake_slowdown"}  # fmt: skip
+        slowdowns = {
+            "Idle": "gpu_idle",
+            "HW Slowdown": "hw_slowdown",
+            "HW Thermal Slowdown": "hw_thermal_slowdown",
+            "HW Power Brake Slowdown": "hw_power_brake_slowdown",
+        }
         rows = {
             "Product Name": gpu["name"],
             "MIG Mode": {"Current": gpu["mig.mode.current"]},
@@ -259,9 +263,8 @@ def main():
     for index in range(count.value):
         handle = ctypes.c_void_p()
         if nvml.nvmlDeviceGetHandleByIndex_v2(index, byref(handle)):
-            print(
-                f"Unable to determine the device handle for GPU{index}: {FACTS['slots'][index]}: Unknown Error"
-            )
+            slot = FACTS["slots"][index]
+            print(f"Unable to determine the device handle for GPU{index}: {slot}: Unknown Error")
             continue
         gpu = read_gpu(nvml, handle, driver, count.value)
         if wanted is None or {str(index), gpu["uuid"], gpu["pci.bus_id"]} & set(wanted.split(",")):

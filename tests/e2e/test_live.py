@@ -1,0 +1,45 @@
+"""`gpudoctor check` on each case as a simulated machine."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from gpudoctor.cli.app import app
+from tests.e2e import machines
+from tests.rig.machine import HOSTNAME, LOGIN
+from tests.rig.score import try_case
+
+pytestmark = machines.needs_machines
+
+
+@pytest.mark.parametrize("name", machines.NAMES)
+def test_diagnosis(name, tmp_path):
+    result = try_case(machines.PATHS[name], machines.gpudoctor())
+    assert result.misses == []
+
+    text = json.dumps(result.report)
+    assert HOSTNAME not in text
+    assert LOGIN not in text
+
+    saved = tmp_path / "report.json"
+    saved.write_text(text)
+    replayed = CliRunner().invoke(app, ["check", "--json", "--from", str(saved)])
+    assert json.loads(replayed.stdout) == result.report
+
+
+def test_saved_snapshot_gives_the_live_findings():
+    script = '"$0" snapshot -o saved.json >&2 && "$0" check --json --from saved.json'
+    name = "cpu-torch-in-user-site"  # its findings name paths in the user's home
+    saved = machines.run(name, "sh", "-c", script, machines.gpudoctor())
+    live = machines.run(name, machines.gpudoctor(), "check", "--json")
+    assert json.loads(saved.stdout)["findings"] == json.loads(live.stdout)["findings"] != []
+
+
+def test_unrelated_variables_stay_out_of_the_report():
+    changes = {"env": {"HF_TOKEN": "hf_wombat", "CUDA_VISIBLE_DEVICES": "0"}}
+    report = machines.run(
+        "rig-healthy-rtx4090", machines.gpudoctor(), "check", "--json", changes=changes
+    ).stdout
+    assert "CUDA_VISIBLE_DEVICES" in report
+    assert "wombat" not in report

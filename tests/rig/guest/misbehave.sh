@@ -1,0 +1,8 @@
+#!/bin/sh
+# A program that goes wrong as stubs/misbehave.h does. After mere noise, it runs the real one.
+case @how@ in
+crash) kill -SEGV $$ ;;
+hang) trap '' TERM INT; sleep 1000 & wait ;;
+esac
+printf '\377\376\033[31m[/bold]release ., V\000\001\n42\n' | tee /dev/stderr
+[ @how@ = garbage ] || exec @real@ "$@"
