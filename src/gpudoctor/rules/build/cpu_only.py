@@ -1,0 +1,43 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeBuild,
+)
+from gpudoctor.rules.usage import (
+    main_gpus,
+    vendors_in_use,
+)
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Gpu,
+    Snapshot,
+)
+
+
+@rule("build.cpu-only", Layer.BUILD, order=1, echo_of=("build.duplicate", "build.companion-mismatch"))
+def cpu_only(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A framework is built for the CPU only, on a machine with a GPU.
+
+    No driver or toolkit changes that: only another build does. PyPI's PyTorch is CPU-only on Windows, and
+    conda's solver picks a CPU build unless told otherwise. Beside a GPU build of another framework, or
+    where the only GPU is integrated graphics that ROCm does not support, this is a note.
+    """
+    gpus = [gpu for vendor in sorted(vendors_in_use(snapshot)) for gpu in main_gpus(snapshot, vendor)]
+    intended = any(build.vendor for build in snapshot.frameworks) or all(
+        _only_draws(gpu, matrix) for gpu in gpus
+    )
+    for build in snapshot.frameworks if gpus else ():
+        if build.backend == "cpu":
+            yield Fault(
+                "note" if intended else "error",
+                f"{build.label} is a CPU-only build",
+                f"It never uses {name_of(gpus)}.",
+                remedies=() if intended else (ChangeBuild(build.name),),
+                subject=build.name,
+            )
+
+
+def _only_draws(gpu: Gpu, matrix: Matrix) -> bool:
+    return gpu.vendor == "amd" and gpu.integrated and gpu.arch not in matrix.rocm_releases[-1].supported

@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeBuild,
+)
+from gpudoctor.rules.usage import (
+    gpus_for,
+)
+from gpudoctor.rules.words import listing, name_of
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("build.limits-gpu", Layer.BUILD, order=8, echo_of=("build.no-kernels-for-gpu",))
+def limits_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The build runs, but its CUDA lacks features of the GPU.
+
+    A cu118 PyTorch on an RTX 40 card runs its sm_86 code at full speed, without FP8. Nothing needs to
+    change unless the program uses that feature.
+    """
+    for build in snapshot.frameworks:
+        if build.backend != "cuda" or not build.runtime or "." not in build.runtime:
+            continue
+        gpus = [gpu for gpu in gpus_for(snapshot, build) if matrix.missing_features(gpu, build.runtime)]
+        lacking = [feature for gpu in gpus for feature in matrix.missing_features(gpu, build.runtime)]
+        if lacking:
+            yield Fault(
+                "note",
+                f"{build.label} runs on {name_of(gpus)}, but without {listing(each.label for each in lacking)}",
+                evidence=tuple(
+                    dict.fromkeys(f"{each.label} needs CUDA {each.first_toolkit}" for each in lacking)
+                ),
+                remedies=(ChangeBuild(build.name),),
+                subject=build.name,
+            )

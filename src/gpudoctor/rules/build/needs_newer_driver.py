@@ -1,0 +1,65 @@
+from collections.abc import Iterator
+
+from gpudoctor.findings import Severity
+from gpudoctor.matrix import Matrix
+from gpudoctor.matrix.targets import fit
+from gpudoctor.rules import causes
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeBuild,
+    ChangeDriver,
+)
+from gpudoctor.rules.usage import (
+    build_severity,
+    gpus_for,
+    outruns_driver,
+    share_severity,
+)
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+from gpudoctor.versions import major, numbers
+
+
+@rule("build.needs-newer-driver", Layer.BUILD, order=3, echo_of=(*causes.WRONG_DRIVER, "build.wrong-vendor"))
+def needs_newer_driver(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The build's CUDA needs a newer driver than is loaded.
+
+    Only the major must fit: any CUDA 12 build runs on driver 525, and CUDA 13 needs 580. The exception
+    is a GPU that the build reaches only through PTX, which takes a driver as new as the build's CUDA.
+    Plain `pip install torch` gives a CUDA 13 build from 2.11 on. A toolkit does not help.
+    """
+    driver = snapshot.nvidia
+    for build in snapshot.builds:
+        if build.backend != "cuda" or build.role == "companion" or not driver.cuda:
+            continue
+        gpus = gpus_for(snapshot, build)
+        by_ptx = [
+            gpu
+            for gpu in gpus
+            if gpu.arch and build.targets and fit(build.targets, gpu.arch, build.runtime) == "ptx"
+        ]
+        release = matrix.cuda_release(build.runtime)
+        if outruns_driver(snapshot, build.runtime):
+            severity: Severity = "error"
+            floor = release and (
+                release.windows_floor if snapshot.host.windows_driver else release.linux_floor
+            )
+            reason = (
+                f"CUDA {major(build.runtime)} needs driver {floor or 'of that major'}"
+                + " or later" * bool(floor)
+            )
+        elif by_ptx and not build.compiles_kernels and numbers(build.runtime, 2) > numbers(driver.cuda, 2):
+            severity = "warning" if build.recalled else share_severity(by_ptx, gpus)
+            reason = f"it has only PTX for {name_of(by_ptx, arch=True)}, which this driver cannot compile"
+        else:
+            continue
+        yield Fault(
+            build_severity(snapshot, matrix, build, severity),
+            f"{build.label} is built for CUDA {build.runtime}, and the driver supports up to {driver.cuda}",
+            "It cannot use the GPU.",
+            (reason, *[f"the driver is {driver.version}"] * bool(driver.version)),
+            (ChangeBuild(build.name), ChangeDriver()),
+            subject=build.name,
+        )

@@ -1,0 +1,75 @@
+from collections.abc import Iterator
+from functools import partial
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.matrix.targets import fit
+from gpudoctor.rules.hsa_override import (
+    effective_arch,
+    override_remedies,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeBuild,
+)
+from gpudoctor.rules.usage import (
+    build_severity,
+    gpus_for,
+    has_code,
+    lacks_code,
+    share_severity,
+)
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Build,
+    Snapshot,
+)
+from gpudoctor.versions import major
+
+
+@rule("build.no-kernels-for-gpu", Layer.BUILD, order=2, echo_of=("rocm.bad-override",))
+def no_kernels_for_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The installed build has no code that this GPU can run.
+
+    The GPU looks available, then the first kernel fails. Machine code serves its own generation from its
+    minor up: sm_86 runs on sm_89, but not on sm_120. PTX also serves later generations. AMD code runs
+    on its exact target only, or through an override that is known to work.
+
+    Install a build that covers the GPU. A newer driver does not help.
+    """
+    for build in snapshot.builds:
+        gpus = gpus_for(snapshot, build) if build.vendor else ()
+        host = snapshot.environment.build(build.host or "") if snapshot.environment else None
+        stranded = [
+            gpu
+            for gpu in gpus
+            if lacks_code(snapshot, matrix, build, gpu)
+            and not (host and lacks_code(snapshot, matrix, host, gpu))
+        ]
+        if not stranded:
+            continue
+        severity = "warning" if build.recalled else share_severity(stranded, gpus)
+        overrides = (
+            override_remedies(matrix, stranded[0], partial(has_code, matrix, build))
+            if build.vendor == "amd"
+            else ()
+        )
+        yield Fault(
+            build_severity(snapshot, matrix, build, severity),
+            f"{build.label} has no kernels for {name_of(stranded, arch=True)}",
+            "The GPU looks available, then the first kernel on it fails.",
+            (_holdings(build, effective_arch(snapshot, stranded[0]) or ""),),
+            (*overrides, ChangeBuild(build.name)),
+            subject=build.name,
+        )
+
+
+def _holdings(build: Build, arch: str) -> str:
+    if build.compiles_kernels:
+        return f"it compiles with CUDA {major(build.runtime)}, which dropped {arch}"
+    if build.blas_targets and not fit(build.blas_targets, arch) and fit(build.targets or (arch,), arch):
+        return f"its rocBLAS has kernels only for {' '.join(build.blas_targets)}"
+    targets = build.targets or ()
+    no_ptx = build.backend == "cuda" and not any(target.startswith("compute") for target in targets)
+    return (
+        f"it holds {' '.join(targets)}" + " and no PTX" * no_ptx + " (recalled, not checked)" * build.recalled
+    )

@@ -1,0 +1,1 @@
+"""The check's own limits."""

@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.words import listing
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("check.incomplete", Layer.RESULT, order=8)
+def incomplete(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A probe that should have worked failed, or ran out of time.
+
+    What it would have read is unknown, so a fault may have gone unseen. A slow network file system is
+    the usual cause.
+    """
+    failed = [gap for gap in snapshot.gaps if gap.failed]
+    if failed:
+        yield Fault(
+            "warning",
+            f"Could not check: {listing(gap.what for gap in failed)}",
+            "A fault there would have gone unseen.",
+            tuple(gap.why for gap in failed),
+            (
+                Advice(
+                    "Give the probes more time; if that does not help, report it",
+                    ("gpudoctor check --timeout 60",),
+                ),
+            ),
+        )

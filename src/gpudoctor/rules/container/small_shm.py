@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.usage import (
+    main_gpus,
+    vendors_in_use,
+)
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+_DEFAULT_MIB = 64  # Docker's and Kubernetes'
+
+
+@rule("container.small-shm", Layer.BUILD, order=9, echo_of=causes.NO_WAY_IN)
+def small_shm(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The container has several GPUs and only the default 64 MiB of /dev/shm.
+
+    NCCL and RCCL pass data between processes through shared memory, and so do PyTorch's DataLoader
+    workers. They fail with `Bus error` or an error that names /dev/shm.
+    """
+    host = snapshot.host
+    if not host.container or host.shm_mib is None or host.shm_mib > _DEFAULT_MIB:
+        return
+    count = sum(
+        gpu.index is not None for vendor in vendors_in_use(snapshot) for gpu in main_gpus(snapshot, vendor)
+    )
+    if count > 1:
+        summary = "On the host, start the container with `--shm-size=8g` or `--ipc=host`"
+        if host.container == "kubernetes":
+            summary = "Mount an emptyDir volume with `medium: Memory` on /dev/shm"
+        yield Fault(
+            "warning",
+            f"/dev/shm has only {host.shm_mib} MiB for {count} GPUs",
+            "Work across the GPUs fails with `Bus error` or an NCCL shared-memory error.",
+            remedies=(Advice(summary),),
+        )

@@ -1,0 +1,1 @@
+"""The kernel driver and its libraries."""

@@ -1,0 +1,110 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.container_advice import give_gpu
+from gpudoctor.rules.nvidia_state import (
+    cuda_starts,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+    Remedy,
+    Repair,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+    numbered_gpus,
+    share_severity,
+    vendors_in_use,
+)
+from gpudoctor.rules.visibility import filters
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    STACK_NAMES,
+    STACK_OF,
+    DeviceNode,
+    Gpu,
+    Snapshot,
+    Vendor,
+)
+
+_STATES = {
+    "missing": "is missing",
+    "denied": "is closed to this user",
+    "blocked": "is blocked by a device cgroup",
+}
+
+
+@rule("driver.device-access", Layer.DRIVER, order=9, echo_of=causes.NO_DRIVER)
+def device_access(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A device node is missing, or this user may not open it.
+
+    CUDA needs /dev/nvidiactl, /dev/nvidia-uvm and the GPU's own node; nvidia-smi works without the
+    second. ROCm needs /dev/kfd and the GPU's render node, which usually belong to the group `render`.
+    A new group takes effect at the next login. In a container, the run command must give both.
+    """
+    for vendor in sorted(vendors_in_use(snapshot)) if not snapshot.host.wsl else ():
+        gpus = gpus_in_use(snapshot, vendor)
+        closed = _closed_nodes(snapshot, vendor, gpus)
+        if not closed:
+            continue
+        cut_off = [gpu for gpu in gpus if any(node.address in (None, gpu.address) for node in closed)]
+        first = closed[0]
+        yield Fault(
+            share_severity(cut_off, gpus_in_use(snapshot)),
+            f"{first.path} {_STATES[first.state]}",
+            f"{STACK_NAMES[STACK_OF[vendor]]} cannot use {name_of(cut_off)}.",
+            tuple(map(_describe, closed[:4] if first.state == "denied" else closed[1:4])),
+            (_remedy(snapshot, vendor, first),),
+        )
+
+
+def _closed_nodes(snapshot: Snapshot, vendor: Vendor, gpus: tuple[Gpu, ...]) -> list[DeviceNode]:
+    driver = snapshot.nvidia if vendor == "nvidia" else snapshot.amd
+    main = [gpu for gpu in gpus if not gpu.integrated] or gpus
+    served = {None, *(gpu.address for gpu in main)}
+    closed = [node for node in driver.nodes or () if node.state != "ok" and node.address in served]
+    if vendor == "amd":
+        return closed if driver.module_loaded and any(gpu.kernel_driver != "" for gpu in gpus) else []
+    if driver.module_loaded is False:
+        return []
+    # NVIDIA's nodes are made on first use, so a missing one counts only once CUDA has tried to use it.
+    hidden = any(not each.kept for each in filters(snapshot, vendor, numbered_gpus(snapshot, vendor)))
+    if cuda_starts(snapshot):
+        listed = {gpu.address for gpu in gpus if "CUDA" in gpu.origins}
+        chosen = snapshot.variable("CUDA_VISIBLE_DEVICES") is not None
+        return [] if chosen else [node for node in closed if node.address and node.address not in listed]
+    return [node for node in closed if not (hidden and node.state == "missing")]
+
+
+def _describe(node: DeviceNode) -> str:
+    if node.state != "denied":
+        return f"{node.path} {_STATES[node.state]}"
+    member = "this login predates the user's joining it" if node.needs_login else "this user is not in it"
+    return f"{node.path} belongs to group {node.group or node.gid}, and {member}"
+
+
+def _remedy(snapshot: Snapshot, vendor: Vendor, node: DeviceNode) -> Remedy:
+    if node.state == "denied":
+        return Repair("join-group")
+    if snapshot.host.container:
+        advice = give_gpu(snapshot, vendor)
+        if node.path.endswith("uvm"):
+            summary = f"Have the host create the node (`sudo nvidia-modprobe -u -c 0`). {advice.summary}"
+            return Advice(summary)
+        return advice
+    if node.state == "blocked":
+        if snapshot.host.slurm:
+            return Advice("Ask Slurm for a GPU", ("srun --gres=gpu:1 gpudoctor check",))
+        return Advice(
+            "Allow the device in this service's cgroup, such as with DeviceAllow= in its systemd unit"
+        )
+    if vendor == "nvidia":
+        return Repair("create-nodes")
+    summary = (
+        "Have udev create amdgpu's nodes; if /dev/kfd stays missing, use a kernel built with CONFIG_HSA_AMD"
+    )
+    return Advice(
+        summary, ("sudo udevadm trigger --subsystem-match=kfd --subsystem-match=drm",), needs_root=True
+    )

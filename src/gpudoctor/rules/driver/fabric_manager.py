@@ -1,0 +1,55 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.nvidia_state import (
+    cuda_error,
+    cuda_starts,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+    Remedy,
+    Repair,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+)
+from gpudoctor.rules.words import start_evidence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+_NOT_READY = 802
+
+
+@rule("driver.fabric-manager", Layer.DRIVER, order=10, echo_of=causes.NO_DRIVER)
+def fabric_manager(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """An NVSwitch machine has no running fabric manager of the driver's exact version.
+
+    nvidia-smi looks normal, but CUDA returns error 802, `system not yet initialized`. It commonly
+    follows a driver upgrade that left the fabric manager behind.
+    """
+    driver, manager = snapshot.nvidia, snapshot.nvidia.fabric_manager
+    gpus = gpus_in_use(snapshot, "nvidia")
+    if cuda_starts(snapshot) or not (gpus or snapshot.gpus is None):
+        return
+    differs = bool(manager and manager.version and driver.version and manager.version != driver.version)
+    stopped = bool(manager and manager.running is False)
+    unregistered = any(gpu.fabric and gpu.fabric.registered is False for gpu in gpus)
+    if not (differs or stopped or cuda_error(snapshot) == _NOT_READY or (unregistered and driver.cuda_start)):
+        return
+    remedy: Remedy = Repair(
+        "start-fabric-manager" if manager and manager.installed and not differs else "install-fabric-manager"
+    )
+    if snapshot.host.container:
+        remedy = Advice(
+            "On the host, start nvidia-fabricmanager, of the driver's exact version", needs_root=True
+        )
+    if manager and differs:
+        title = f"The fabric manager is {manager.version}, but the driver is {driver.version}"
+    else:
+        title = f"The fabric manager is not {'installed' if manager and manager.installed is False else 'running'}"
+    switches = (f"the GPUs are joined by {manager.switches} NVSwitches",) if manager else ()
+    impact = "nvidia-smi works, but every CUDA program fails."
+    yield Fault("error", title, impact, (*switches, *start_evidence("cuInit", driver.cuda_start)), (remedy,))

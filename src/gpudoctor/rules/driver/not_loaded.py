@@ -1,0 +1,85 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.nvidia_state import (
+    cuda_starts,
+    is_installed,
+    module_on_disk,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+    Remedy,
+    Repair,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+    share_severity,
+)
+from gpudoctor.rules.words import listing, name_of
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+_NVML_NOT_LOADED = 9
+
+
+@rule("driver.not-loaded", Layer.DRIVER, order=7, echo_of=causes.NO_MODULE)
+def not_loaded(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The driver is installed, but its kernel module is not built, or not loaded, for the running kernel.
+
+    After a kernel update the module must be built again, which needs that kernel's headers.
+    A blacklist entry keeps it from loading too, and so does `nomodeset` for amdgpu.
+    """
+    if not snapshot.host.owns_driver or snapshot.host.jetson:
+        return
+    for vendor, name, why in (("nvidia", "NVIDIA", _nvidia(snapshot)), ("amd", "amdgpu", _amd(snapshot))):
+        gpus = [gpu for gpu in gpus_in_use(snapshot) if gpu.vendor == vendor]
+        if why and (gpus or snapshot.gpus is None):
+            yield Fault(
+                share_severity(gpus, gpus_in_use(snapshot)),
+                f"The {name} kernel module is not loaded",
+                f"No program can use {name_of(gpus) if gpus else 'the GPU'}.",
+                (why[0],),
+                (why[1],),
+            )
+
+
+def _nvidia(snapshot: Snapshot) -> tuple[str, Remedy] | None:
+    driver, host = snapshot.nvidia, snapshot.host
+    if driver.module_loaded is None and driver.nvml_start and driver.nvml_start.code == _NVML_NOT_LOADED:
+        return "nvidia-smi cannot reach it", Advice("Run `gpudoctor check` on that machine, to see why")
+    if driver.module_loaded is not False or not is_installed(snapshot) or cuda_starts(snapshot):
+        return None
+    if host.kernel_modules_removed:
+        return f"an upgrade removed the modules of the running kernel, {host.kernel}", Repair("reboot")
+    if driver.modules_on_disk is not None and not module_on_disk(snapshot):
+        built = listing(module.kernel or "" for module in driver.modules_on_disk)
+        return f"none is built for kernel {host.kernel}" + f", only for {built}" * bool(built), Repair(
+            "build-module"
+        )
+    if driver.blocked_by:
+        return f"{driver.blocked_by} blacklists it", Repair("unblock-module")
+    return "it is on disk, and nothing seems to block it", Repair("load-module")
+
+
+def _amd(snapshot: Snapshot) -> tuple[str, Remedy] | None:
+    driver = snapshot.amd
+    unbound = all(gpu.kernel_driver == "" for gpu in gpus_in_use(snapshot, "amd"))
+    if driver.module_loaded is None or (driver.module_loaded and not unbound):
+        return None
+    if snapshot.host.nomodeset:
+        summary = "Remove nomodeset from the kernel command line, in the boot loader's settings"
+        return "the kernel was started with nomodeset", Advice(summary, needs_root=True, needs_reboot=True)
+    if driver.module_loaded:
+        summary = "Install a newer kernel and linux-firmware, or AMD's amdgpu-dkms; the kernel log names what it lacks"
+        return "amdgpu did not take the GPU", Advice(summary, ("sudo dmesg | grep -i amdgpu",), True, True)
+    if driver.blocked_by:
+        return f"{driver.blocked_by} blacklists it", Repair("unblock-module")
+    state = (
+        f"kernel {snapshot.host.kernel} has no amdgpu module"
+        if driver.module_on_disk is False
+        else "no driver holds the GPU"
+    )
+    return state, Repair("load-amdgpu")

@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.nvidia_state import (
+    NOUVEAU_DRIVERS,
+    is_installed,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Repair,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+    share_severity,
+)
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("driver.nouveau", Layer.DRIVER, order=1, echo_of=causes.NO_WAY_IN)
+def nouveau(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """nouveau or nova_core holds the GPU, although NVIDIA's driver is installed.
+
+    Those drivers have no CUDA, and NVIDIA's module cannot take a GPU that they hold. Keep them from
+    loading; installing the driver again changes nothing.
+    """
+    gpus = gpus_in_use(snapshot, "nvidia")
+    taken = [gpu for gpu in gpus if gpu.kernel_driver in NOUVEAU_DRIVERS]
+    if taken and (is_installed(snapshot) or snapshot.nvidia.libraries is None):
+        yield Fault(
+            share_severity(taken, gpus_in_use(snapshot)),
+            f"{taken[0].kernel_driver} holds {name_of(taken)}, so NVIDIA's driver cannot",
+            "CUDA does not work on it.",
+            tuple(f"{gpu.address} is bound to {gpu.kernel_driver}" for gpu in taken),
+            (Repair("block-nouveau"),),
+        )

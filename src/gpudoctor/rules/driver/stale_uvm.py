@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.nvidia_state import (
+    cuda_error,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+    Repair,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+)
+from gpudoctor.rules.words import start_evidence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+_UNKNOWN_ERROR = 999
+
+
+@rule("driver.stale-uvm", Layer.DRIVER, order=11, echo_of=(*causes.NO_DRIVER, "driver.device-access"))
+def stale_uvm(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """CUDA fails with error 999 since the machine was suspended.
+
+    The nvidia_uvm module does not always survive a suspend. Reload it, once no program holds it.
+    """
+    host = snapshot.host
+    if cuda_error(snapshot) == _UNKNOWN_ERROR and host.suspends and gpus_in_use(snapshot, "nvidia"):
+        on_host = Advice("On the host, reload nvidia_uvm; then restart the container", needs_root=True)
+        yield Fault(
+            "error",
+            "CUDA has not recovered from a suspend",
+            "nvidia-smi works, but every CUDA program fails with `unknown error`.",
+            (f"suspends since boot: {host.suspends}", *start_evidence("cuInit", snapshot.nvidia.cuda_start)),
+            (on_host if host.container else Repair("reload-uvm"),),
+        )

@@ -1,0 +1,75 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.nvidia_state import (
+    NOUVEAU_DRIVERS,
+    module_on_disk,
+    unproven_gpus,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeDriver,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+    share_severity,
+)
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Gpu,
+    Snapshot,
+)
+from gpudoctor.versions import major
+
+
+@rule("driver.too-old-for-gpu", Layer.DRIVER, order=3, echo_of=causes.NO_WAY_IN)
+def too_old_for_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The driver predates the GPU.
+
+    A driver from before the GPU's architecture cannot work. One that merely does not name the model
+    may, so that counts only where the driver runs and leaves the GPU out; in `matrix` it is a warning.
+    A GPU that the driver lists is never reported.
+    """
+    version = snapshot.nvidia.version
+    if not version:
+        return
+    gpus = unproven_gpus(snapshot)
+    certain = [gpu for gpu in gpus if _predates_architecture(snapshot, matrix, gpu)]
+    likely = [gpu for gpu in gpus if gpu not in certain and _is_unnamed(snapshot, matrix, gpu)]
+    stranded = certain or likely
+    if stranded:
+        proven = bool(certain) or snapshot.source == "probes"
+        first = matrix.first_driver(stranded[0])
+        yield Fault(
+            share_severity(stranded, gpus_in_use(snapshot)) if proven else "warning",
+            f"Driver {version} is older than {name_of(stranded, arch=True)}",
+            "The driver does not list it, so no program can use it."
+            if proven
+            else "It may not recognise the GPU.",
+            (f"the first Linux driver to name it is {first}",) if first else (),
+            (ChangeDriver(),),
+        )
+
+
+def _predates_architecture(snapshot: Snapshot, matrix: Matrix, gpu: Gpu) -> bool:
+    architecture = matrix.architecture(gpu.arch)
+    if not architecture or not architecture.first_driver or architecture.recalled:
+        return False
+    return (
+        major(snapshot.nvidia.version) < architecture.first_driver
+    )  # a Windows number is never below its branch
+
+
+def _is_unnamed(snapshot: Snapshot, matrix: Matrix, gpu: Gpu) -> bool:
+    driver, model = snapshot.nvidia, matrix.gpu_model(gpu)
+    if snapshot.host.windows_driver or not model or model.named_by(driver.version or "") is not False:
+        return False
+    if snapshot.source == "query":
+        return True
+    nvml_runs = driver.nvml_start is not None and driver.nvml_start.outcome == "ok"
+    declined = (
+        driver.module_loaded is False and module_on_disk(snapshot) and not snapshot.host.enforces_signatures
+    )
+    free = gpu.kernel_driver not in NOUVEAU_DRIVERS and not (gpu.health.lost or driver.blocked_by)
+    return free and bool(nvml_runs or declined)

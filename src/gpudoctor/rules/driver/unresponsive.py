@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+
+from gpudoctor.findings import Severity
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+)
+from gpudoctor.rules.words import start_evidence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("driver.unresponsive", Layer.RUNTIME, order=9, echo_of=causes.NO_START)
+def unresponsive(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """NVML, CUDA or HIP hangs, crashes or fails to start, for no cause that gpudoctor can name.
+
+    The kernel log usually has the reason. Where only NVML fails, programs still run, and this is a
+    warning. On a large machine without persistence mode, starting CUDA can simply take longer than
+    --timeout allows.
+    """
+    nvidia = snapshot.nvidia
+    if gpus_in_use(snapshot, "nvidia") or snapshot.gpus is None:
+        cuda, nvml = start_evidence("cuInit", nvidia.cuda_start), start_evidence("NVML", nvidia.nvml_start)
+        unloadable = nvidia.cuda_start and nvidia.cuda_start.outcome == "absent" and nvidia.libraries
+        if cuda or (unloadable and nvidia.cuda_start):
+            said = cuda or (f"libcuda does not load: {nvidia.cuda_start and nvidia.cuda_start.detail}",)
+            yield Fault(
+                "error",
+                "CUDA does not start",
+                "Every CUDA program fails.",
+                (*said, *nvml),
+                _advice(snapshot, "NVRM"),
+            )
+        elif nvml:
+            impact = "nvidia-smi and monitoring fail, and the GPU's health is unknown."
+            severity: Severity = "error" if nvidia.cuda_start is None else "warning"
+            yield Fault(severity, "NVML does not start", impact, nvml, _advice(snapshot, "NVRM"))
+    hip = start_evidence("HIP", snapshot.amd.hip_start)
+    if hip and (gpus_in_use(snapshot, "amd") or snapshot.gpus is None):
+        yield Fault(
+            "error", "HIP does not start", "Every ROCm program fails.", hip, _advice(snapshot, "amdgpu|kfd")
+        )
+
+
+def _advice(snapshot: Snapshot, tags: str) -> tuple[Advice, ...]:
+    if snapshot.host.windows_driver:
+        return (Advice("Update the GPU's driver in Windows, and restart", needs_reboot=True),)
+    where = "On the host, read" if snapshot.host.container else "Read"
+    summary = f"{where} the kernel log for the cause, then reboot; if it persists, reinstall the driver"
+    return (Advice(summary, (f"sudo dmesg | grep -E '{tags}'",), needs_root=True, needs_reboot=True),)

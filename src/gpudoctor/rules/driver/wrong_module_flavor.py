@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.nvidia_state import (
+    module_on_disk,
+    unproven_gpus,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeDriver,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+    share_severity,
+)
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("driver.wrong-module-flavor", Layer.DRIVER, order=4, echo_of=causes.WRONG_DRIVER)
+def wrong_module_flavor(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The kernel module is of the flavor that cannot drive this GPU.
+
+    Blackwell and later need the open module. Maxwell, Pascal and Volta need the proprietary one.
+    The version can be right, and the module can load, while it finds no device.
+    """
+    module = snapshot.nvidia.module or module_on_disk(snapshot)
+    if not module or not module.flavor:
+        return
+    needed = "proprietary" if module.flavor == "open" else "open"
+    stranded = [
+        gpu
+        for gpu in unproven_gpus(snapshot)
+        if (architecture := matrix.architecture(gpu.arch)) and architecture.module == needed
+    ]
+    if stranded:
+        state = "loaded" if snapshot.nvidia.module else "installed"
+        yield Fault(
+            share_severity(stranded, gpus_in_use(snapshot)),
+            f"Only the {needed} kernel module can drive {name_of(stranded)}",
+            "The driver finds no device, whatever its version.",
+            (f"the {state} module is the {module.flavor} one, version {module.version}",),
+            (ChangeDriver(),),
+        )

@@ -1,0 +1,27 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+)
+from gpudoctor.rules.words import name_of, sentence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("gpu.asleep", Layer.GPU, order=8)
+def asleep(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The GPU was powered down to save energy, which is healthy.
+
+    It wakes when a program uses it, in a second or two. gpudoctor leaves alone the files that would
+    wake it, though starting CUDA does.
+    """
+    sleeping = [gpu for gpu in gpus_in_use(snapshot) if gpu.asleep]
+    if sleeping:
+        yield Fault(
+            "note",
+            f"{sentence(name_of(sleeping))} was asleep to save power",
+            "It wakes when a program uses it.",
+        )

@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+)
+from gpudoctor.rules.words import place_of, sentence
+from gpudoctor.snapshot import (
+    Gpu,
+    Snapshot,
+)
+
+
+@rule("gpu.link-down", Layer.LINK, order=6, echo_of=("gpu.unhealthy", "driver.fabric-manager"))
+def link_down(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The GPU has fewer NVLink or xGMI links up than its siblings.
+
+    Collective operations run at the pace of the slowest GPU, or fail. Cards that are joined by
+    bridges are left out, since a bridge is optional, and so are GPUs in MIG mode, which turns NVLink off.
+    """
+    modules = [
+        gpu
+        for gpu in gpus_in_use(snapshot)
+        if gpu.fabric and gpu.mig_instances is None and _is_module(gpu, matrix)
+    ]
+    for gpu in modules:
+        best = max(other.fabric.links_up for other in modules if other.fabric and other.label == gpu.label)
+        if gpu.fabric and gpu.fabric.links_up < best:
+            yield Fault(
+                "warning",
+                f"{sentence(place_of(gpu, modules))} has {gpu.fabric.links_up} {gpu.fabric.kind} links up; its siblings have {best}",
+                "Work across the GPUs is slower, or fails.",
+                remedies=(
+                    Advice("Reboot; if the links stay down, have the board serviced", needs_reboot=True),
+                ),
+                subject=gpu.address or "",
+            )
+
+
+def _is_module(gpu: Gpu, matrix: Matrix) -> bool:
+    model = matrix.gpu_model(gpu)
+    # The two dies of an MI250 differ in their links by design.
+    return model is not None and model.form in ("sxm", "superchip", "oam") and gpu.arch != "gfx90a"

@@ -1,0 +1,43 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+    share_severity,
+)
+from gpudoctor.rules.words import name_of, start_evidence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("gpu.mig-empty", Layer.GPU)
+def mig_empty(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """MIG is on, and no instance has been created.
+
+    In MIG mode CUDA sees only instances, so it sees nothing of this GPU. Instances do not survive a
+    reboot, but on Ampere the mode does.
+    """
+    gpus = gpus_in_use(snapshot, "nvidia")
+    empty = [gpu for gpu in gpus if gpu.mig_instances == 0]
+    if empty:
+        where = "On the host, turn" if snapshot.host.container else "Turn"
+        which = "-i " + ",".join(str(gpu.index or 0) for gpu in empty)
+        yield Fault(
+            share_severity(empty, gpus),
+            f"MIG is on for {name_of(empty)}, with no instance",
+            "nvidia-smi shows the GPU, but CUDA finds no device on it.",
+            start_evidence("cuInit", snapshot.nvidia.cuda_start),
+            (
+                Advice(f"{where} MIG off", (f"sudo nvidia-smi {which} -mig 0",), needs_root=True),
+                Advice(
+                    "Create one MIG instance of the whole GPU",
+                    (f"sudo nvidia-smi mig {which} -cgi 0 -C",),
+                    True,
+                ),
+            ),
+        )

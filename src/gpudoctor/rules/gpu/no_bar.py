@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+    share_severity,
+)
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("gpu.no-bar", Layer.GPU, order=3)
+def no_bar(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The firmware assigned the GPU no memory window (BAR), so no driver can start it.
+
+    It happens with large data-centre GPUs, or many GPUs, where Above 4G Decoding is off.
+    """
+    gpus = gpus_in_use(snapshot)
+    stranded = [gpu for gpu in gpus if gpu.health.bar_missing]
+    if stranded:
+        summary = (
+            "In the firmware settings, enable Above 4G Decoding and disable CSM; else boot with pci=realloc"
+        )
+        if snapshot.host.virtual:
+            summary = (
+                "Boot this virtual machine with UEFI, and give it a 64-bit MMIO space above the GPUs' memory"
+            )
+        yield Fault(
+            share_severity(stranded, gpus),
+            f"The firmware gave {name_of(stranded)} no memory window",
+            "The driver cannot start it.",
+            tuple(f"{gpu.address} has an unassigned BAR" for gpu in stranded),
+            (Advice(summary, needs_reboot=True),),
+        )

@@ -1,0 +1,43 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("gpu.none", Layer.GPU, order=1, echo_of=causes.NO_WAY_IN)
+def none(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """No NVIDIA or AMD GPU is present.
+
+    The PCI bus shows a GPU even with no driver, so no driver would help. A laptop in integrated-only
+    mode takes its GPU off the bus; a virtual machine or a cloud instance must be given one.
+    """
+    host = snapshot.host
+    if snapshot.gpus != () or host.slurm == "login" or host.system == "macos":
+        return
+    if host.slurm:
+        advice = Advice("Ask Slurm for a GPU", ("srun --gres=gpu:1 gpudoctor check",))
+    elif host.laptop:
+        advice = Advice(
+            "If this laptop has one, switch graphics from integrated to hybrid in its firmware settings"
+        )
+    elif host.virtual:
+        advice = Advice("Give this virtual machine a GPU, or choose an instance type that has one")
+    else:
+        advice = Advice(
+            "If a card is fitted, check its seating and power cables, and that the firmware enables its slot"
+        )
+    yield Fault(
+        "error",
+        "No NVIDIA or AMD GPU is present",
+        "Frameworks can use only the CPU, and no driver would change that.",
+        ("the PCI bus has no display controller or accelerator of either vendor",)
+        * (snapshot.source == "probes"),
+        (advice,),
+    )

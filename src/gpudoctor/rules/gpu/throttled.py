@@ -1,0 +1,44 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+)
+from gpudoctor.rules.words import listing, place_of, sentence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+_CAUSES = {
+    "thermal": ("heat", "Improve its cooling: clean the fans and heat sink, and check the airflow"),
+    "power-brake": ("the power brake", "Check the power supply (PSU) and the GPU's power cables"),
+    "hardware": ("a hardware signal", "Check its cooling, the power supply and the GPU's power cables"),
+}
+
+
+@rule("gpu.throttled", Layer.GPU, order=6)
+def throttled(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """Hardware, thermal or power-brake slowdown is active.
+
+    It cuts the clocks to half or less. Running at the power limit is normal, and is not reported.
+    """
+    gpus = gpus_in_use(snapshot)
+    for gpu in gpus:
+        active = [cause for name, cause in _CAUSES.items() if name in gpu.health.slowdowns]
+        if active:
+            degrees = gpu.health.temperature_c
+            yield Fault(
+                "warning",
+                f"{sentence(place_of(gpu, gpus))} is slowed down by {active[0][0]}",
+                "It runs well below its speed.",
+                (
+                    f"active slowdowns: {listing(gpu.health.slowdowns)}",
+                    *[f"it is at {degrees} C"] * bool(degrees),
+                ),
+                (Advice(active[0][1]),),
+                subject=gpu.address or "",
+            )

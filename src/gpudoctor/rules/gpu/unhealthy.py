@@ -1,0 +1,80 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix, Row
+from gpudoctor.rules.nvidia_state import (
+    cuda_error,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+    share_severity,
+)
+from gpudoctor.rules.words import place_of, sentence
+from gpudoctor.snapshot import (
+    Gpu,
+    Snapshot,
+)
+
+_UNKNOWN_ERROR = 999  # one lost GPU can keep CUDA from starting on all
+
+
+class Xid(Row, frozen=True, kw_only=True):
+    code: int
+    meaning: str
+
+
+@rule("gpu.unhealthy", Layer.GPU, order=4)
+def unhealthy(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The GPU fell off the bus, has uncorrected memory errors, or awaits or failed a row remap.
+
+    Serious Xid errors of the last day count too, where the kernel log is readable. A pending remap, or
+    an Xid on a GPU that still answers, is a warning. The software is not at fault: reset the GPU or
+    restart the machine, and if it recurs, look at power, cooling and seating, or replace the GPU.
+    """
+    gpus = gpus_in_use(snapshot)
+    failed = [
+        gpu for gpu in gpus if gpu.health.lost or gpu.health.uncorrected_errors or gpu.health.remap_failed
+    ]
+    severity = "error" if cuda_error(snapshot) == _UNKNOWN_ERROR else share_severity(failed, gpus)
+    for gpu in gpus:
+        symptoms = _symptoms(gpu, matrix)
+        if symptoms:
+            yield Fault(
+                severity if gpu in failed else "warning",
+                f"{sentence(place_of(gpu, gpus))} {symptoms[0]}",
+                "Work on it fails." if gpu in failed else "Work on it may fail until it is reset.",
+                tuple(f"it {symptom}" for symptom in symptoms[1:]),
+                (_advice(gpu),),
+                subject=gpu.address or "",
+            )
+
+
+def _symptoms(gpu: Gpu, matrix: Matrix) -> list[str]:
+    health = gpu.health
+    signs = {
+        "has fallen off the bus": health.lost,
+        "failed to retire faulty memory": health.remap_failed,
+        f"has {health.uncorrected_errors} uncorrected memory errors": health.uncorrected_errors,
+        "has faulty memory waiting to be remapped": health.remap_pending,
+    }
+    logged = [row for row in matrix.table("xids", Xid) if row.code in health.xids] if health.xids else []
+    return [sign for sign, present in signs.items() if present] + [
+        f"logged Xid {row.code} ({row.meaning})" for row in logged
+    ]
+
+
+def _advice(gpu: Gpu) -> Advice:
+    if gpu.health.lost:
+        summary = (
+            "Power the machine off and on; if it recurs, check the GPU's power cables, cooling and seating"
+        )
+        return Advice(summary, needs_reboot=True)
+    if gpu.health.remap_failed:
+        return Advice("Take the GPU out of service, and have it replaced (RMA)")
+    summary = "Stop its jobs and reset the GPU, or reboot; if the errors return, have it replaced (RMA)"
+    if gpu.vendor == "nvidia" and gpu.index is not None:
+        return Advice(summary, (f"sudo nvidia-smi --gpu-reset -i {gpu.index}",), needs_root=True)
+    return Advice(summary, needs_reboot=True)

@@ -1,0 +1,23 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("host.login-node", Layer.PLATFORM)
+def login_node(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """This is a Slurm login node with no GPU, which is how clusters are built.
+
+    The environment is still judged. To judge the GPUs, run the check inside a job.
+    """
+    if snapshot.host.slurm == "login" and snapshot.gpus == ():
+        advice = Advice("Check a compute node", ("srun --gres=gpu:1 gpudoctor check",))
+        yield Fault(
+            "note", "This is a Slurm login node: the GPUs are on the compute nodes", remedies=(advice,)
+        )

@@ -1,0 +1,19 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("host.unsupported", Layer.PLATFORM)
+def unsupported(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """CUDA and ROCm do not exist for this operating system.
+
+    On macOS, frameworks use the GPU through Metal. `gpudoctor matrix` and `--from` still work there.
+    """
+    if snapshot.host.system == "macos":
+        yield Fault(
+            "note", "CUDA and ROCm do not apply to macOS", "Frameworks use the GPU through Metal here."
+        )

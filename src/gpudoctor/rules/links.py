@@ -1,0 +1,68 @@
+"""What a GPU's PCIe link is, and what it could be."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.usage import gpus_in_use
+from gpudoctor.snapshot import Gpu, Link, Snapshot
+
+# Their figures are nominal: the link to the CPU is not PCIe.
+_FORMS_WITHOUT_LINK = ("superchip", "jetson", "apu", "socket", "vf")
+
+
+class Reading(msgspec.Struct, frozen=True):
+    gpu: Gpu
+    link: Link
+    form: str | None
+    lanes: int | None  # the GPU's own
+    working_width: int | None  # the lanes that it has under load
+    working_gen: int | None  # None where it is idle, and so does not show it
+
+    @property
+    def offered_width(self) -> int | None:
+        """What both ends offer."""
+        return self.lanes and min(self.lanes, self.link.slot_width or self.lanes)
+
+    @property
+    def offered_gen(self) -> int | None:
+        return self.link.max_gen and min(self.link.max_gen, self.link.slot_gen or self.link.max_gen)
+
+    @property
+    def evidence(self) -> tuple[str, ...]:
+        link, state = self.link, {True: " under load", False: " at idle", None: ""}[self.gpu.busy]
+        ends = [f"the GPU offers {describe(link.max_gen, self.lanes)}"] * bool(link.max_gen or self.lanes)
+        ends += [f"the slot {describe(link.slot_gen, link.slot_width)}"] * bool(
+            link.slot_gen or link.slot_width
+        )
+        return (f"{describe(link.gen, link.width)}{state}; {', '.join(ends)}",)
+
+
+def describe(gen: int | None, width: int | None) -> str:
+    return " ".join([f"Gen{gen}"] * bool(gen) + [f"x{width}"] * bool(width))
+
+
+def readings(snapshot: Snapshot, matrix: Matrix) -> list[Reading]:
+    return list(_readings(snapshot, matrix))
+
+
+def _readings(snapshot: Snapshot, matrix: Matrix) -> Iterator[Reading]:
+    for gpu in gpus_in_use(snapshot):
+        link, model = gpu.link, matrix.gpu_model(gpu) if gpu.link else None
+        form = (
+            "laptop"
+            if snapshot.host.laptop and not (link and link.external)
+            else model.form
+            if model
+            else None
+        )
+        if not link or gpu.integrated or gpu.health.lost or (model and model.form in _FORMS_WITHOUT_LINK):
+            continue
+        # NVML can report more lanes than a card has; the table is then right, unless the link itself is wider.
+        listed = model.pcie_lanes if model and (model.pcie_lanes or 0) >= (link.width or 0) else None
+        lanes = link.max_width and min(link.max_width, listed or link.max_width)
+        drops_lanes_at_idle = gpu.vendor == "amd" or form == "laptop"
+        width = link.trained_width or (link.width if gpu.busy or not drops_lanes_at_idle else link.slot_width)
+        gen = link.gen if gpu.busy and not link.trained_gen else link.trained_gen
+        yield Reading(gpu, link, form, lanes, lanes and width and min(width, lanes), gen)

@@ -1,0 +1,52 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.links import readings
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.words import listing, place_of
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+from gpudoctor.snapshot.gpu import GIGATRANSFERS
+
+_NOTABLE = 1000
+_TOLERATED_PER_MINUTE = 0.06  # for each GT/s and lane: a bit error rate of 1e-12, as in NVIDIA's DCGM
+
+
+@rule("pcie.errors", Layer.LINK, order=1, echo_of=("gpu.unhealthy",))
+def errors(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """Replay or AER counters show a link that keeps resending.
+
+    A few replays are normal. From 1000 since boot this is a note. It is a warning where they also exceed
+    a bit error rate of 1e-12 over the uptime, or where any error was fatal.
+    """
+    for reading in readings(snapshot, matrix):
+        link = reading.link
+        count = max(link.replays or 0, link.corrected_errors or 0)
+        if count < _NOTABLE and not link.fatal_errors:
+            continue
+        rate = _TOLERATED_PER_MINUTE * GIGATRANSFERS.get(reading.offered_gen or 0, 16) * (link.width or 16)
+        tolerated = rate * (snapshot.host.uptime_s or 24 * 3600) / 60
+        counters = {
+            "replays": link.replays,
+            "corrected errors": link.corrected_errors,
+            "fatal errors": link.fatal_errors,
+        }
+        summary = (
+            "Reseat the card, and remove or replace any riser cable; else set its slot one generation lower"
+        )
+        failing = bool(link.fatal_errors) or count > tolerated
+        yield Fault(
+            "warning" if failing else "note",
+            f"The PCIe link of {place_of(reading.gpu, snapshot.gpus or ())} "
+            + ("is failing" if failing else "has had errors"),
+            "Copies are slower, and the GPU may fall off the bus."
+            if failing
+            else "Their rate is within the standard.",
+            (listing(f"{value:,} {name}" for name, value in counters.items() if value) + " since boot",),
+            (Advice("Have the GPU board serviced" if reading.form in ("sxm", "oam") else summary),) * failing,
+            subject=reading.gpu.address or "",
+        )

@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.links import readings
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("pcie.idle-downshift", Layer.LINK, order=9, echo_of=causes.NO_DRIVER)
+def idle_downshift(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The link is at a lower generation only because the GPU is idle.
+
+    It saves power, and returns to full speed under load. lspci calls it `downgraded`.
+    `gpudoctor verify` reads the link under load.
+    """
+    resting = [
+        reading
+        for reading in readings(snapshot, matrix)
+        if not reading.gpu.busy
+        and reading.link.gen
+        and reading.link.gen < (reading.working_gen or reading.offered_gen or 0)
+    ]
+    if resting:
+        gpus = name_of([reading.gpu for reading in resting])
+        yield Fault(
+            "note",
+            f"The link of {gpus} rests at Gen{resting[0].link.gen} while idle",
+            "That saves power, and is normal.",
+            resting[0].evidence,
+        )

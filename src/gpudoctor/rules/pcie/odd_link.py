@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.links import Reading, describe, readings
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.words import place_of, sentence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+_FEWEST_SIBLINGS = 3
+
+
+@rule("pcie.odd-link", Layer.LINK, order=4, echo_of=("gpu.unhealthy", "pcie.narrow-link", "pcie.slow-link"))
+def odd_link(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """One of several like data-centre GPUs has a slower link than its siblings.
+
+    A server's GPU slots are built alike, so the difference is a fault in a riser, a switch or the
+    firmware settings. A job across the GPUs waits for the slowest.
+    """
+    everyone = readings(snapshot, matrix)
+    for reading in everyone:
+        model, own = matrix.gpu_model(reading.gpu), _capacity(reading)
+        siblings = [
+            _capacity(other)
+            for other in everyone
+            if other is not reading and other.gpu.label == reading.gpu.label
+        ]
+        if not model or model.segment not in ("datacenter", "instinct") or len(siblings) < _FEWEST_SIBLINGS:
+            continue
+        usual = max(siblings, key=siblings.count)
+        if (
+            all(own)
+            and siblings.count(usual) > len(siblings) / 2 + 0.5
+            and 2 ** own[0] * own[1] < 2 ** usual[0] * usual[1]
+        ):
+            yield Fault(
+                "warning",
+                f"{sentence(place_of(reading.gpu, snapshot.gpus or ()))} gets {describe(*own)}; its siblings get {describe(*usual)}",
+                "A job across the GPUs waits for this one's copies.",
+                reading.evidence,
+                (Advice("Compare its slot's firmware settings with the others', and reseat its riser"),),
+                subject=reading.gpu.address or "",
+            )
+
+
+def _capacity(reading: Reading) -> tuple[int, int]:
+    return reading.offered_gen or 0, reading.working_width or 0

@@ -1,0 +1,70 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.hsa_override import (
+    effective_arch,
+    verdict,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+    SetVariable,
+)
+from gpudoctor.rules.rocm_code import stack_has_code
+from gpudoctor.rules.usage import (
+    numbered_gpus,
+    vendors_in_use,
+    visible_gpus,
+)
+from gpudoctor.rules.visibility import HIP, ROCR, filters
+from gpudoctor.rules.words import listing, name_of
+from gpudoctor.snapshot import (
+    Gpu,
+    Snapshot,
+)
+
+
+@rule("rocm.integrated-gpu", Layer.RUNTIME, order=3)
+def integrated_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """An integrated GPU that the software has no code for is visible beside the discrete one.
+
+    Nearly every Ryzen 7000 and 9000 has one. A program crashes when it touches it: at once if it is
+    device 0, which is an error, or else when it spreads over all devices. Hide it. An override would
+    apply to both GPUs.
+    """
+    gpus = visible_gpus(snapshot, "amd") if "amd" in vendors_in_use(snapshot) else ()
+    discrete = [gpu for gpu in gpus if not gpu.integrated]
+    stranded = [
+        gpu
+        for gpu in gpus
+        if gpu.integrated and gpu.index is not None and _is_stranded(snapshot, matrix, gpu)
+    ]
+    if not discrete or not stranded:
+        return
+    comes_first = gpus[0] in stranded
+    yield Fault(
+        "error" if comes_first else "warning",
+        f"ROCm also lists the integrated graphics ({stranded[0].arch}), for which there is no code",
+        "It is device 0, so the first kernel fails."
+        if comes_first
+        else "Whatever spreads over all devices crashes.",
+        (f"the devices are {listing(f'{place}: {gpu.label}' for place, gpu in enumerate(gpus))}",),
+        (
+            _hide(snapshot, discrete),
+            Advice("Turn the integrated graphics off in the firmware settings", needs_reboot=True),
+        ),
+    )
+
+
+def _is_stranded(snapshot: Snapshot, matrix: Matrix, gpu: Gpu) -> bool:
+    has = stack_has_code(snapshot, matrix, effective_arch(snapshot, gpu) or "") if gpu.arch else None
+    return has is False or (has is True and verdict(snapshot, matrix, gpu) == "incompatible")
+
+
+def _hide(snapshot: Snapshot, discrete: list[Gpu]) -> SetVariable:
+    """Through the last variable that is set, so that no other one renumbers its choice."""
+    applied = filters(snapshot, "amd", numbered_gpus(snapshot, "amd"))
+    name = applied[-1].variable if applied else HIP if snapshot.host.system == "windows" else ROCR
+    offered = applied[-1].offered if applied else numbered_gpus(snapshot, "amd")
+    places = ",".join(str(place) for place, gpu in enumerate(offered) if gpu in discrete)
+    return SetVariable(name, places, f"Set {name} to {places}, which leaves only {name_of(discrete)}")

@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Advice,
+)
+from gpudoctor.rules.usage import (
+    gpus_in_use,
+    share_severity,
+)
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Gpu,
+    Snapshot,
+)
+
+
+@rule("rocm.no-atomics", Layer.DRIVER, order=7, echo_of=causes.NO_HARDWARE)
+def no_atomics(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """amdgpu drives the GPU, but left it out of the compute topology.
+
+    The usual cause is a slot without PCIe atomics, which gfx8 needs, and gfx10 and later with old
+    firmware. Chipset slots, Thunderbolt and virtual machines often lack them. The kernel log then says
+    `PCI rejects atomics`.
+    """
+    if snapshot.source != "probes" or snapshot.host.container or snapshot.host.slurm:
+        return  # a device cgroup hides nodes in the same way
+    skipped = [
+        gpu
+        for gpu in gpus_in_use(snapshot, "amd")
+        if gpu.kernel_driver == "amdgpu"
+        and gpu.index is None
+        and not gpu.integrated
+        and _may_need_atomics(gpu)
+    ]
+    if skipped and snapshot.amd.kfd:
+        summary = "Move the card to a slot wired to the CPU, which has PCIe atomics, or update linux-firmware"
+        yield Fault(
+            share_severity(skipped, gpus_in_use(snapshot)),
+            f"ROCm does not list {name_of(skipped)}, likely for lack of PCIe atomics",
+            "It can drive a screen, but not compute.",
+            tuple(f"amdgpu holds {gpu.address}, but it has no KFD node" for gpu in skipped),
+            (Advice(summary, ("sudo dmesg | grep kfd",), needs_root=True, needs_reboot=True),),
+        )
+
+
+def _may_need_atomics(gpu: Gpu) -> bool:
+    return not (gpu.arch or "").startswith("gfx9")

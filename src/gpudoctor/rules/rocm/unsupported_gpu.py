@@ -1,0 +1,72 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.hsa_override import (
+    VARIABLE,
+    effective_arch,
+    override_remedies,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeToolkit,
+)
+from gpudoctor.rules.rocm_code import toolkit_has_code
+from gpudoctor.rules.usage import (
+    main_gpus,
+    selected_toolkit,
+    share_severity,
+    toolkit_severity,
+    vendors_in_use,
+)
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("rocm.unsupported-gpu", Layer.TOOLKIT, echo_of=("rocm.bad-override", "build.no-kernels-for-gpu"))
+def unsupported_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The system's ROCm does not support the GPU's gfx target.
+
+    Unsupported is not the same as broken. Where ROCm's libraries hold code for the target, the GPU
+    works, and this is a note. Where they hold none, it takes an override that is known to work, or a
+    release built for the chip. A PyTorch wheel brings its own ROCm, so beside one this is a warning.
+    """
+    toolkit = selected_toolkit(snapshot, "rocm")
+    if not toolkit or "amd" not in vendors_in_use(snapshot):
+        return
+    gpus = [gpu for gpu in main_gpus(snapshot, "amd") if gpu.arch]
+    release = matrix.rocm_release(toolkit.version)
+    stranded = [
+        gpu for gpu in gpus if not toolkit_has_code(matrix, toolkit, effective_arch(snapshot, gpu) or "")
+    ]
+    unlisted = [gpu for gpu in gpus if release and gpu.arch not in release.supported]
+    if stranded:
+        certain = bool(toolkit.targets) or bool(release and not release.built_recalled)
+        yield Fault(
+            share_severity(stranded, gpus) if certain and _is_needed(snapshot) else "warning",
+            f"{toolkit.label} has no code for {name_of(stranded, arch=True)}",
+            "Programs that use its libraries, such as rocBLAS, fail at their first call.",
+            (f"its rocBLAS has kernels for {' '.join(toolkit.targets)}",) if toolkit.targets else (),
+            (
+                *override_remedies(matrix, stranded[0], lambda arch: toolkit_has_code(matrix, toolkit, arch)),
+                ChangeToolkit("rocm"),
+            ),
+        )
+    elif unlisted:
+        overridden = effective_arch(snapshot, unlisted[0]) != unlisted[0].arch
+        yield Fault(
+            "note",
+            f"{toolkit.label} does not officially support {name_of(unlisted, arch=True)}",
+            f"It runs through {VARIABLE}."
+            if overridden
+            else "Its libraries have code for it, so it should work.",
+        )
+
+
+def _is_needed(snapshot: Snapshot) -> bool:
+    """Of the frameworks, only PyTorch brings its own ROCm."""
+    users = [build for build in snapshot.frameworks if build.backend == "rocm"]
+    return toolkit_severity(snapshot) == "error" or (
+        bool(users) and all(build.name != "torch" for build in users)
+    )

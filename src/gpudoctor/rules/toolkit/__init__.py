@@ -1,0 +1,1 @@
+"""The selected CUDA toolkit or ROCm."""

@@ -1,0 +1,72 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeToolkit,
+    SetVariable,
+)
+from gpudoctor.rules.usage import (
+    toolkit_severity,
+)
+from gpudoctor.rules.words import listing
+from gpudoctor.snapshot import (
+    HOME_VARIABLES,
+    STACK_NAMES,
+    STACK_OF,
+    Snapshot,
+    Stack,
+    Toolkit,
+)
+from gpudoctor.versions import minor_release
+
+
+@rule("toolkit.conflicting-selectors", Layer.TOOLKIT, order=1)
+def conflicting_selectors(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """PATH, CUDA_HOME and LD_LIBRARY_PATH choose different toolkits, or CUDA_HOME names none.
+
+    A build then compiles with one release and links or runs with another. The same goes for hipcc and
+    ROCM_PATH. Several installed toolkits are no fault, nor is a search-path entry that does not exist.
+    """
+    for vendor, stack in STACK_OF.items():
+        if snapshot.toolkits is None or (snapshot.gpus and not snapshot.gpus_of(vendor)):
+            continue
+        choices = _choices(snapshot, stack)
+        name, severity = STACK_NAMES[stack], toolkit_severity(snapshot)
+        dangling = [each for each in HOME_VARIABLES[stack] if snapshot.variable(each) and each not in choices]
+        if len({minor_release(kit.version) for kit in choices.values() if kit.version}) > 1:
+            yield Fault(
+                severity,
+                f"{listing(choices)} choose different {name} releases",
+                "Builds compile with one release, and link or run with another.",
+                tuple(f"{selector}: {kit.label} in {kit.root}" for selector, kit in choices.items()),
+                (ChangeToolkit(stack),),
+                subject=stack,
+            )
+        elif dangling and snapshot.source == "probes":
+            installed = any(kit.stack == stack and kit.compiler for kit in snapshot.toolkits)
+            unset = SetVariable(dangling[0], None, f"Unset {dangling[0]}")
+            yield Fault(
+                severity,
+                f"{dangling[0]} names no {name} installation",
+                "Builds that follow it find no compiler or headers.",
+                (f"{dangling[0]} is {snapshot.variable(dangling[0])}",),
+                (ChangeToolkit(stack), unset) if installed else (unset,),
+                subject=stack,
+            )
+
+
+def _choices(snapshot: Snapshot, stack: Stack) -> dict[str, Toolkit]:
+    toolkits = [kit for kit in snapshot.toolkits or () if kit.stack == stack]
+    choices = {
+        each: kit for each in ("PATH", *HOME_VARIABLES[stack]) for kit in toolkits if each in kit.chosen_by
+    }
+    # An environment's own runtime on LD_LIBRARY_PATH is there for its framework, not for nvcc.
+    loaded = [
+        kit
+        for kit in toolkits
+        if "LD_LIBRARY_PATH" in kit.chosen_by and kit.kind != "wheel" and kit.compiler != ""
+    ]
+    if loaded and not any(kit in loaded for kit in choices.values()):
+        choices["LD_LIBRARY_PATH"] = loaded[0]
+    return choices

@@ -1,0 +1,45 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeBuild,
+    ChangeToolkit,
+)
+from gpudoctor.rules.usage import (
+    compiling_toolkit,
+)
+from gpudoctor.rules.words import listing, toolkit_evidence
+from gpudoctor.snapshot import (
+    STACK_NAMES,
+    STACK_OF,
+    Snapshot,
+)
+from gpudoctor.versions import major
+
+
+@rule("toolkit.differs-from-build", Layer.TOOLKIT, order=6)
+def differs_from_build(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The toolkit's major differs from that of the framework's build.
+
+    The framework runs on its own runtime, so this matters only to extensions, which refuse to compile.
+    It is a note, unless an installed package compiles on first use, as DeepSpeed does.
+    """
+    for build in sorted(snapshot.frameworks, key=lambda build: build.name != "torch"):
+        toolkit = compiling_toolkit(snapshot, STACK_OF[build.vendor]) if build.vendor else None
+        if not toolkit or not build.runtime or major(toolkit.version) == major(build.runtime):
+            continue
+        compiling = [
+            each.name for each in snapshot.builds if each.compiles_on_use and each.host in (None, build.name)
+        ]
+        yield Fault(
+            "warning" if compiling else "note",
+            f"{toolkit.label} differs from the {STACK_NAMES[toolkit.stack]} {build.runtime} of {build.label}",
+            f"{listing(compiling)} compiles on first use, and will refuse to."
+            if compiling
+            else "It matters only for compiling extensions.",
+            toolkit_evidence(toolkit),
+            (ChangeToolkit(toolkit.stack), ChangeBuild(build.name)) if compiling else (),
+            subject=build.name,
+        )
+        return

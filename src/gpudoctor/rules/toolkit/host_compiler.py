@@ -1,0 +1,52 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeCompiler,
+    ChangeToolkit,
+)
+from gpudoctor.rules.usage import (
+    compiling_toolkit,
+    toolkit_severity,
+)
+from gpudoctor.rules.words import toolkit_evidence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+from gpudoctor.versions import major
+
+_NAMES = {"gcc": "GCC", "clang": "Clang"}
+
+
+@rule("toolkit.host-compiler", Layer.TOOLKIT, order=5)
+def host_compiler(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The default C++ compiler is newer than the toolkit accepts, or there is none.
+
+    nvcc stops with `unsupported GNU version`. The bound is read from the toolkit's own host_config.h.
+    Give nvcc an older compiler, or move to a newer toolkit; -allow-unsupported-compiler only moves the
+    errors.
+    """
+    toolkit = compiling_toolkit(snapshot)
+    if not toolkit or snapshot.compilers is None:
+        return
+    compiler = next((each for each in snapshot.compilers if each.default), None)
+    if compiler is None:
+        needed = toolkit_severity(snapshot) == "error" and "PATH" in toolkit.chosen_by
+        title = f"nvcc of {toolkit.label} finds no C++ compiler"
+        yield Fault(
+            "error" if needed else "note", title, "It cannot compile anything.", remedies=(ChangeCompiler(),)
+        )
+        return
+    release = matrix.cuda_release(toolkit.version)
+    own = toolkit.gcc_max if compiler.family == "gcc" else toolkit.clang_max
+    newest = own or (release and (release.gcc_max if compiler.family == "gcc" else release.clang_max))
+    if newest and major(compiler.version) > newest:
+        name, recalled = _NAMES[compiler.family], not own and release and release.compiler_recalled
+        yield Fault(
+            "warning" if recalled else toolkit_severity(snapshot),
+            f"{toolkit.label} accepts {name} up to {newest}, and the default is {compiler.version}",
+            "nvcc refuses to compile anything.",
+            (*toolkit_evidence(toolkit), *[f"it would run {compiler.path}"] * bool(compiler.path)),
+            (ChangeCompiler(), ChangeToolkit("cuda")),
+        )

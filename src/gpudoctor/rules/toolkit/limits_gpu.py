@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeToolkit,
+)
+from gpudoctor.rules.usage import (
+    compiling_toolkit,
+    main_gpus,
+)
+from gpudoctor.rules.words import listing, name_of, toolkit_evidence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+from gpudoctor.versions import numbers
+
+
+@rule("toolkit.limits-gpu", Layer.TOOLKIT, order=7, echo_of=("toolkit.too-old-for-gpu",))
+def limits_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The selected CUDA toolkit targets the GPU, but lacks some of its features.
+
+    CUDA 11.8 does compile for the RTX 40 series. What it lacks there is FP8, which came with 12.1 Update 1,
+    not with 12.0; hand-written FP8 `mma.sync` needs 12.4. On Hopper, TMA and `wgmma` need 12.0.
+    """
+    toolkit = compiling_toolkit(snapshot)
+    if not toolkit or not toolkit.version:
+        return
+    gpus = [
+        gpu
+        for gpu in main_gpus(snapshot, "nvidia")
+        if (architecture := matrix.architecture(gpu.arch))
+        and numbers(architecture.first_cuda, 2) <= numbers(toolkit.version, 2)
+        and matrix.missing_features(gpu, toolkit.version)
+    ]
+    lacking = [feature for gpu in gpus for feature in matrix.missing_features(gpu, toolkit.version)]
+    if lacking:
+        yield Fault(
+            "warning",
+            f"{toolkit.label} lacks {listing(feature.label for feature in lacking)} on {name_of(gpus, arch=True)}",
+            "Everything else compiles and runs.",
+            (
+                *toolkit_evidence(toolkit),
+                *dict.fromkeys(f"{each.label} needs CUDA {each.first_toolkit}" for each in lacking),
+            ),
+            (ChangeToolkit("cuda"),),
+        )

@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeDriver,
+    ChangeToolkit,
+)
+from gpudoctor.rules.usage import (
+    outruns_driver,
+    selected_toolkit,
+    toolkit_severity,
+)
+from gpudoctor.rules.words import toolkit_evidence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+from gpudoctor.versions import numbers
+
+
+@rule(
+    "toolkit.newer-than-driver", Layer.TOOLKIT, order=4, echo_of=(*causes.WRONG_DRIVER, "toolkit.dropped-gpu")
+)
+def newer_than_driver(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The selected CUDA toolkit is newer than the driver.
+
+    With a newer major, programs compile and then fail with `CUDA driver version is insufficient`.
+    A newer minor is a note: machine code runs, and only PTX cannot be compiled at run time.
+    """
+    toolkit, driver = selected_toolkit(snapshot, "cuda"), snapshot.nvidia
+    if not toolkit or not driver.cuda or numbers(toolkit.version, 2) <= numbers(driver.cuda, 2):
+        return
+    evidence = (f"driver {driver.version or ''} supports up to CUDA {driver.cuda}".replace("  ", " "),)
+    if outruns_driver(snapshot, toolkit.version):
+        yield Fault(
+            toolkit_severity(snapshot),
+            f"{toolkit.label} needs a newer driver than {driver.version or 'this one'}",
+            "Programs built with it fail at their first CUDA call.",
+            (*toolkit_evidence(toolkit), *evidence),
+            (ChangeToolkit("cuda"), ChangeDriver()),
+        )
+    else:
+        impact = "Its programs run if they hold machine code for the GPU; only its PTX fails to load."
+        yield Fault(
+            "note", f"{toolkit.label} is newer than the driver's CUDA {driver.cuda}", impact, evidence
+        )

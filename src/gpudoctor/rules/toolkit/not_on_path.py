@@ -1,0 +1,44 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    ChangeToolkit,
+)
+from gpudoctor.rules.usage import (
+    vendors_in_use,
+)
+from gpudoctor.snapshot import (
+    STACK_OF,
+    Snapshot,
+)
+
+_COMPILERS = {"cuda": "nvcc", "rocm": "hipcc"}
+
+
+@rule("toolkit.not-on-path", Layer.TOOLKIT, order=9)
+def not_on_path(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A toolkit is installed, but nvcc or hipcc is not on PATH.
+
+    NVIDIA's and AMD's packages never edit PATH. It matters only for compiling: frameworks bring their own
+    runtime.
+    """
+    for vendor, stack in STACK_OF.items():
+        toolkits = [kit for kit in snapshot.toolkits or () if kit.stack == stack]
+        usable = [kit for kit in toolkits if kit.compiler and kit.kind != "wheel"]
+        if (
+            not usable
+            or any("PATH" in kit.chosen_by for kit in toolkits)
+            or vendor not in vendors_in_use(snapshot)
+        ):
+            continue
+        selected = snapshot.toolkit(stack)
+        toolkit = selected if selected and selected in usable else usable[-1]
+        yield Fault(
+            "note",
+            f"{_COMPILERS[stack]} is installed, but not on PATH",
+            "It matters only for compiling.",
+            (f"{toolkit.label} has it at {toolkit.compiler}",),
+            (ChangeToolkit(stack),),
+            subject=stack,
+        )

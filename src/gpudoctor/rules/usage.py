@@ -1,0 +1,136 @@
+"""What the user works with. Severity follows it: a fault in something unused breaks nothing."""
+
+from collections.abc import Sequence
+
+from gpudoctor.findings import Severity
+from gpudoctor.matrix import Matrix
+from gpudoctor.matrix.targets import fit, sm
+from gpudoctor.rules.hsa_override import effective_arch
+from gpudoctor.rules.visibility import visible
+from gpudoctor.snapshot import STACK_OF, VENDOR_OF, Build, Gpu, Snapshot, Stack, Toolkit, Vendor
+from gpudoctor.versions import major, numbers
+
+PASSTHROUGH_DRIVERS = ("vfio-pci", "pci-stub")
+
+_FIRST_WITH_MINOR_COMPATIBILITY = 11
+
+
+def vendors_in_use(snapshot: Snapshot) -> set[Vendor]:
+    """Those that a framework picks, else a toolkit, else those of the discrete GPUs."""
+    gpus = snapshot.gpus or ()
+    present = {gpu.vendor for gpu in gpus}
+    if len(present) < 2:
+        return present
+    by_framework = {
+        vendor for vendor in present if any(build.vendor == vendor for build in snapshot.frameworks)
+    }
+    by_toolkit = {vendor for vendor in present if snapshot.toolkit(STACK_OF[vendor])}
+    return by_framework or by_toolkit or {gpu.vendor for gpu in gpus if not gpu.integrated} or present
+
+
+def _ours(snapshot: Snapshot, vendor: Vendor | None) -> tuple[Gpu, ...]:
+    """Leaves out GPUs that belong to a virtual machine, or to another container or job, where others remain."""
+    gpus = snapshot.gpus_of(vendor)
+    gpus = tuple(gpu for gpu in gpus if gpu.kernel_driver not in PASSTHROUGH_DRIVERS) or gpus
+    if snapshot.host.container or snapshot.host.slurm == "job":
+        nodes = (snapshot.amd.nodes or ()) if vendor == "amd" else ()
+        withheld = {node.address for node in nodes} - {node.address for node in nodes if node.state == "ok"}
+        gpus = tuple(gpu for gpu in gpus if gpu.index is not None and gpu.address not in withheld) or gpus
+    return gpus
+
+
+def gpus_in_use(snapshot: Snapshot, vendor: Vendor | None = None) -> tuple[Gpu, ...]:
+    """The GPUs whose driver, link and health matter here."""
+    vendors = sorted(vendors_in_use(snapshot), reverse=True)
+    return tuple(gpu for each in vendors if vendor in (None, each) for gpu in _ours(snapshot, each))
+
+
+def numbered_gpus(snapshot: Snapshot, vendor: Vendor) -> tuple[Gpu, ...]:
+    """Those that the runtime counts before any variable has its say; all, while the driver lists none."""
+    gpus = _ours(snapshot, vendor)
+    return (
+        tuple(sorted((gpu for gpu in gpus if gpu.index is not None), key=lambda gpu: gpu.index or 0)) or gpus
+    )
+
+
+def visible_gpus(snapshot: Snapshot, vendor: Vendor) -> tuple[Gpu, ...]:
+    """Where a variable hides them all, that is a fault of its own, and the rest is judged as if it were mended."""
+    gpus = numbered_gpus(snapshot, vendor)
+    return visible(snapshot, vendor, gpus) or gpus
+
+
+def main_gpus(snapshot: Snapshot, vendor: Vendor) -> tuple[Gpu, ...]:
+    """The visible ones, less an integrated GPU beside a discrete one, which has a rule of its own."""
+    gpus = visible_gpus(snapshot, vendor)
+    return tuple(gpu for gpu in gpus if not gpu.integrated) or gpus
+
+
+def gpus_for(snapshot: Snapshot, build: Build) -> tuple[Gpu, ...]:
+    vendor = build.vendor or ("nvidia" if build.backend == "any" else None)
+    return main_gpus(snapshot, vendor) if vendor else ()
+
+
+def share_severity(affected: Sequence[Gpu], among: Sequence[Gpu]) -> Severity:
+    """An error where no GPU is left to work with. Integrated graphics beside a card do not count as one."""
+    needed = [gpu for gpu in among if not gpu.integrated] or among
+    return "error" if all(gpu in affected for gpu in needed) else "warning"
+
+
+def lacks_code(snapshot: Snapshot, matrix: Matrix, build: Build, gpu: Gpu) -> bool:
+    """False where it is not known."""
+    arch = effective_arch(snapshot, gpu)
+    return arch is not None and not has_code(matrix, build, arch)
+
+
+def has_code(matrix: Matrix, build: Build, arch: str) -> bool:
+    """True where nothing is known against it."""
+    if build.compiles_kernels:  # with its own CUDA's compiler, which may have dropped the GPU
+        architecture = matrix.architecture(arch)
+        return not (
+            architecture and architecture.last_cuda and major(build.runtime) > major(architecture.last_cuda)
+        )
+    if not sm(arch)[0] and not arch.startswith("gfx"):
+        return True
+    lists = (targets for targets in (build.targets, build.blas_targets) if targets)
+    return all(fit(targets, arch, build.runtime) for targets in lists)
+
+
+def outruns_driver(snapshot: Snapshot, cuda: str | None) -> bool:
+    """From CUDA 11 on, a program runs on any driver of its major."""
+    depth = 1 if major(cuda) >= _FIRST_WITH_MINOR_COMPATIBILITY else 2
+    return bool(cuda and snapshot.nvidia.cuda) and numbers(cuda, depth) > numbers(snapshot.nvidia.cuda, depth)
+
+
+def works(snapshot: Snapshot, matrix: Matrix, build: Build) -> bool:
+    """Whether a framework gets as far as running a kernel, as far as its own files tell."""
+    gpus = gpus_for(snapshot, build) if build.vendor else ()
+    if build.backend == "cuda" and outruns_driver(snapshot, build.runtime):
+        return False
+    vital = (need for need in build.libraries if need.needed_for in ("import", "gpu"))
+    if not all(need.copies or need.after_import for need in vital):
+        return False
+    return any(not lacks_code(snapshot, matrix, build, gpu) for gpu in gpus)
+
+
+def build_severity(snapshot: Snapshot, matrix: Matrix, build: Build, severity: Severity) -> Severity:
+    """Beside another framework that works, a broken one is a warning."""
+    others = (other for other in snapshot.frameworks if other.name != build.name)
+    if severity == "error" and any(works(snapshot, matrix, other) for other in others):
+        return "warning"
+    return severity
+
+
+def toolkit_severity(snapshot: Snapshot) -> Severity:
+    """Frameworks bring their own runtime. Without one, or with only Numba, the toolkit is what does the work."""
+    return "error" if all(build.backend == "any" for build in snapshot.frameworks) else "warning"
+
+
+def selected_toolkit(snapshot: Snapshot, stack: Stack) -> Toolkit | None:
+    """The one that is judged; none on a machine that has only the other vendor's GPUs."""
+    return None if snapshot.gpus and not snapshot.gpus_of(VENDOR_OF[stack]) else snapshot.toolkit(stack)
+
+
+def compiling_toolkit(snapshot: Snapshot, stack: Stack = "cuda") -> Toolkit | None:
+    """The selected one, unless it is only a runtime or its release is unknown."""
+    toolkit = selected_toolkit(snapshot, stack)
+    return toolkit if toolkit and toolkit.version and toolkit.compiler != "" else None

@@ -1,0 +1,45 @@
+"""Phrases that many findings share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from gpudoctor.snapshot import Gpu, Start, Toolkit
+
+
+def listing(words: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *others, last = list(dict.fromkeys(words)) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def name_of(gpus: Sequence[Gpu], arch: bool = False) -> str:
+    """Such as "the RTX 4060", "the RTX 4060 (sm_89)" or "the 8 H100 GPUs"."""
+    counts = Counter((gpu.label, f" ({gpu.arch})" if arch and gpu.arch else "") for gpu in gpus)
+    return listing(
+        f"the {label}{tail}" if count == 1 else f"the {count} {label} GPUs{tail}"
+        for (label, tail), count in counts.items()
+    )
+
+
+def place_of(gpu: Gpu, among: Sequence[Gpu]) -> str:
+    """With its address, where another GPU has the same name."""
+    twins = sum(other.label == gpu.label for other in among) > 1
+    return f"the {gpu.label} at {gpu.address}" if twins and gpu.address else f"the {gpu.label}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def start_evidence(call: str, start: Start | None) -> tuple[str, ...]:
+    """What a vendor library said, where it failed."""
+    if start is None or start.outcome in ("ok", "absent"):
+        return ()
+    if start.outcome != "error":
+        return (f"{call} {start.detail}",)
+    code = "fails" if start.code is None else f"returns error {start.code}"
+    return (f"{call} {code}: {start.detail}" if start.detail else f"{call} {code}",)
+
+
+def toolkit_evidence(toolkit: Toolkit) -> tuple[str, ...]:
+    return (f"the compiler is {toolkit.compiler}",) if toolkit.compiler else ()

@@ -1,0 +1,1 @@
+"""The Windows Subsystem for Linux."""

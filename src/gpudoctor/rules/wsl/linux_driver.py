@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.nvidia_state import (
+    cuda_starts,
+)
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import (
+    Repair,
+)
+from gpudoctor.rules.words import start_evidence
+from gpudoctor.snapshot import (
+    Snapshot,
+)
+
+
+@rule("wsl.linux-driver", Layer.PLATFORM, order=4, echo_of=("wsl.version-1",))
+def linux_driver(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A Linux NVIDIA driver is installed inside WSL.
+
+    Its libcuda looks for a kernel module that WSL never has. This is an error where it loads before
+    the copy in /usr/lib/wsl/lib. Otherwise it is a warning: only programs with a search path of their
+    own, such as Numba, get it.
+
+    Remove the driver's packages. For nvcc, install only the toolkit, from NVIDIA's WSL repository.
+    """
+    libraries = snapshot.nvidia.libraries or ()
+    intruder = next((library for library in libraries if library.kind == "driver"), None)
+    if not snapshot.host.wsl or not intruder:
+        return
+    evidence = (
+        f"{intruder.path} is Linux driver {intruder.version}",
+        *start_evidence("cuInit", snapshot.nvidia.cuda_start),
+    )
+    remedies = (Repair("remove-linux-driver"),)
+    if intruder is libraries[0] and not cuda_starts(snapshot):
+        title = "A Linux driver inside WSL loads instead of the Windows one"
+        yield Fault("error", title, "Every CUDA program finds no device.", evidence, remedies)
+    else:
+        impact = "Programs with a search path of their own, such as Numba, get it and find no device."
+        yield Fault("warning", "A Linux driver is installed inside WSL", impact, evidence, remedies)
