@@ -14,12 +14,17 @@ _NOISE = re.compile(
     r"\b(?:nvidia|geforce|tesla|amd|ati|radeon|instinct|corporation|graphics|gpu|generation|edition"
     r"|with max-q design|oam|mig [0-9]+g\.[0-9]+gb)\b|\((?:tm|r)\)"
 )
+_BRACKETED = re.compile(r"\[([^][:]+)\]")  # lspci: "AD107M [GeForce RTX 4060 Max-Q / Mobile] [10de:28a0]"
+_LAPTOP = re.compile(r"(?:max-q / )?mobile(?: / max-q)?")
 _SEPARATORS = re.compile(r"[^a-z0-9]+")
 
 
 def essence(name: str) -> str:
     """The words of a name that tell models apart: "rtx 4060 laptop"."""
-    return _SEPARATORS.sub(" ", _NOISE.sub(" ", name.lower()).replace("mobile", "laptop")).strip()
+    name = name.lower()
+    if "[" in name and (products := _BRACKETED.findall(name)):
+        name = products[-1]
+    return _SEPARATORS.sub(" ", _LAPTOP.sub("laptop", _NOISE.sub(" ", name))).strip()
 
 
 @functools.cache

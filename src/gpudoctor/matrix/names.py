@@ -30,8 +30,6 @@ def resolve(matrix: "Matrix", text: str) -> tuple[Gpu, tuple[GpuModel, ...]]:
         return Gpu(vendor=vendor_of(arch), name=arch, arch=arch, origins=("compat",)), ()
     if match := re.fullmatch(r"\[?(?:0x)?(10de|1002):(?:0x)?([0-9a-f]{4})\]?", typed):
         return _by_id(matrix, f"{match[1]}:{match[2]}")
-    if match := re.search(r"\[([^]]*[g-z][^]]*)\](?!.*\[[^]]*[g-z])", typed):  # "AD107 [GeForce RTX 4060]"
-        typed = match[1]
     pool = _of_named_vendor(matrix.gpu_models, typed)
     models = _named(pool, typed) or _of_size(pool, typed) or _family(pool, typed)
     if not models:

@@ -134,6 +134,10 @@ def _torch(matrix: Matrix, text: str) -> Build:
     if not match:
         raise InputError(f"--torch {text!r} is not a release: expected one such as 2.5.1 or 2.5.1+cu124")
     series, patch, variant = match.groups()
+    if variant and not parse_variant(variant):
+        raise InputError(
+            f"--torch {text!r} has an unknown variant: expected cpu, or one such as cu124 or rocm6.2"
+        )
     in_series = [each.version for each in matrix.torch_builds if each.version.startswith(f"{series}.")]
     version = series + patch if patch else in_series[-1] if in_series else f"{series}.0"
     return Build("torch", f"{version}+{variant}" if variant else version)
