@@ -15,6 +15,7 @@ _READ_WHOLE = 16  # blocks: 1 MB. Past them, only those around a report are kept
 _JSON_START = re.compile(r'\s*\{\s*(?:"|\}?\s*$)')
 _SNAPSHOT_START = re.compile(r'\{\s*"format"\s*:\s*\d+\s*,\s*"source"')
 _REPORT_START = re.compile(r'\{\s*"(?:schema_version|format)"\s*:\s*\d+\s*(?:,\s*(?:"s|"?$)|$)')
+_MARKDOWN_TITLE = re.compile(r"^(?:## )?gpudoctor \d\S*: (?:ok|warning|error)\b", re.MULTILINE)
 
 
 def load(source: str) -> Snapshot:
@@ -73,6 +74,8 @@ def _embedded(text: str, name: str) -> Snapshot | None:
     text = unquoted(text)
     start = _SNAPSHOT_START.search(text) or _REPORT_START.search(text)
     if start is None:
+        if _MARKDOWN_TITLE.search(text):
+            raise InputError(f"{name} is a gpudoctor report that has lost the snapshot at its end")
         return None
     try:
         _, end = json.JSONDecoder().raw_decode(text, start.start())

@@ -14,7 +14,7 @@ from gpudoctor.readers.text_cleaning import plain_characters
 # What may come between any two letters of a message: it gets wrapped, quoted and drawn into boxes.
 _FILLER = " \t\r\n\xa0:>|\u2502\\"
 _GAP = f"[{re.escape(_FILLER)}]{{0,200}}"
-_WILDCARDS = {"*": r"[^\n\0]{0,200}?", "#": "[0-9]"}
+_WILDCARDS = {"*": r"[^\n\0]{0,200}?", "%": r"[^\s:\0]{0,60}?", "#": "[0-9]"}
 _LINE_START, _LINE_END = r"^[ \t>`\"']{0,80}", r"[ \t`\"'.]{0,80}$"
 _UNSHAPELY = (_FILLER.replace("\n", "") + string.digits).encode("ascii", "ignore") + bytes(range(128, 256))
 _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
@@ -84,15 +84,16 @@ def _shape(text: str) -> bytes:
 
 
 def _literals(text: str) -> list[bytes]:
-    return sorted(map(_shape, re.split(r"[*#^$]", text)), key=len, reverse=True)
+    return sorted(map(_shape, re.split(r"[*%#^$]", text)), key=len, reverse=True)
 
 
 @functools.cache
 def _pattern(text: str) -> re.Pattern[str]:
     pieces = re.findall(rf"\b[0-9]+\b|[^{re.escape(_FILLER)}]", text.strip("^$"))
-    source = _GAP.join(_WILDCARDS.get(each) or re.escape(each) for each in pieces)
+    is_name = text.isidentifier()
+    source = ("" if is_name else _GAP).join(_WILDCARDS.get(each) or re.escape(each) for each in pieces)
     # "Xid 13" is not in "Xid 137", nor cudaErrorInvalidDevice in cudaErrorInvalidDeviceFunction.
-    if re.search(r"(\b[0-9]+|^(cuda|hip)Error\w+|^CUDA_ERROR_\w+)$", text):
+    if re.search(r"\b[0-9]+$", text) or (is_name and not text.endswith("_")):
         source += r"(?!\w|\.[0-9])"
     source = _LINE_START * text.startswith("^") + source + _LINE_END * text.endswith("$")
     return re.compile(source, re.IGNORECASE | re.MULTILINE | re.ASCII)

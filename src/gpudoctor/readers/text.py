@@ -34,7 +34,7 @@ def read_blocks(source: str) -> Iterator[str]:
     name = source_name(source)
     try:
         with _open(source) as file:
-            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+            if source != "-" and os.fstat(file.fileno()).st_size > MAX_BYTES:
                 raise _too_large(name)
             empty = True
             for block in decode_blocks(iter(lambda: file.read(BLOCK_BYTES), b""), name):

@@ -7,18 +7,18 @@ _ESCAPES = re.compile(
     r"\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)"  # window titles and links
     r"|\x1b[()][A-Z0-9]"
     r"|\x1b\[[0-?]{0,32}[ -/]{0,2}[@-~]"
-    r"|(?:\^\[|[\u241b\ufffd]|\\x1b|\\u001b|\\033|#033)\[[\d;]{0,32}[mK]"  # as pagers show them
+    r"|(?:\^\[|[\u241b\ufffd]|\\x1b|\\u001b|\\033|#033)\[[\d;]{0,32}[mK]"  # shown as text
 )
 _INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff\xad]")
-_QUOTING = re.compile(r"^[ \t\xa0>]+", re.MULTILINE)
 _PREFIX = re.compile(
-    r"(?:[\s>`\ufffd]"
+    r"^(?:[\s>`\ufffd]"
     r"|[-*\u2022] "
     r"|</?(?:br|code|details|p|pre|summary) ?/?>"
-    r"|\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d[\d.,]{0,10}(?:Z|[+-]\d\d:?\d\d)?\]?(?: std(?:out|err) [FP])?"
+    r"|\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d[\d.,]{0,10}"
+    r"(?:Z|[+-]\d\d:?\d\d)?\]?(?: std(?:out|err) [FP])?"
     r"|\[\d\d:\d\d:\d\d[\d.]{0,10}\]"
-    r"|#\d{1,4} \d{1,6}\.\d{1,3} "  # docker build
-    r"|[\w.-]{1,64}[-_]\d{1,3} \| "  # docker compose
+    r"|#\d{1,4} \d{1,6}\.\d{1,3}(?: |$)"  # docker build
+    r"|[\w.-]{1,64}[-_]\d{1,3} +\|(?: |$)"  # docker compose
     r"|\[rank\d{1,5}\]:"
     r"|\([\w .-]{1,64} pid=\d{1,9}\)"
     r"){0,64}"
@@ -33,8 +33,8 @@ def without_colour(text: str) -> str:
 
 
 def unquoted(text: str) -> str:
-    """Without colour, indentation and Markdown quoting. The inside of each line stays as it was."""
-    return _QUOTING.sub("", without_colour(text))
+    """Without colour, indentation, quoting and log prefixes. The rest of each line stays as it was."""
+    return "\n".join(_PREFIX.sub("", line, count=1) for line in without_colour(text).split("\n"))
 
 
 def plain_characters(text: str) -> str:
@@ -47,8 +47,7 @@ def clean_line(line: str) -> str:
     line = " ".join(line.split())
     if "&" in line and not line.startswith("<"):  # XML keeps its own entities
         line = " ".join(html.unescape(re.sub(r"&(?![a-z]{2,4};|#\d{2,3};)", "&amp;", line)).split())
-    prefix = _PREFIX.match(line)
-    line = line[prefix.end() if prefix else 0 :]
+    line = _PREFIX.sub("", line, count=1)
     if line.endswith((">", "`", "\\")):
         line = _CLOSING.sub("", line).rstrip()
     return _MARKDOWN_ESCAPE.sub(r"\1", line).replace("**", "")

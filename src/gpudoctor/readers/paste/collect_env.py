@@ -32,13 +32,14 @@ _TELLING = {
     _GPUS,
     "nvidia driver version",
 }
+_NEIGHBOURS = {("pytorch version", "is debug build"), ("os", "gcc version")}
 _TAGGED = re.compile(r"\[(pip3?|conda)\] (.*)")
 _SELECTOR = re.compile(r"(CUDA_VISIBLE_DEVICES)=(\S{0,400})$")
 _AMD_GPU = re.compile(rf"(.{{0,120}}?) ?(?:\(({GFX})[^)]*\)|NoGCNArchNameOnOldPyTorch)?")
 
 
 def read(lines: Lines) -> Iterator[Snapshot]:
-    for report in _reports(lines):
+    for report in _reports(_without_answers(lines)):
         fields = dict(map(key_and_value, reversed([line for line in report if ":" in line])))
         if _TELLING & fields.keys() or any(map(_TAGGED.match, report)):
             yield _snapshot(report, fields)
@@ -59,9 +60,6 @@ def _reports(lines: Lines) -> Iterator[Lines]:
 
 
 def _snapshot(report: Lines, fields: dict[str, str]) -> Snapshot:
-    fields = (
-        fields | _nearest(report, "pytorch version", "is debug build") | _nearest(report, "os", "gcc version")
-    )
     torch, host = _torch(fields), host_from(fields, report)
     nvcc, driver = dotted(fields.get("cuda runtime version")), dotted(fields.get("nvidia driver version"))
     python = dotted(fields.get("python version"))
@@ -84,12 +82,12 @@ def _snapshot(report: Lines, fields: dict[str, str]) -> Snapshot:
     return snapshot
 
 
-def _nearest(report: Lines, key: str, next_key: str) -> dict[str, str]:
-    """Issue templates ask for these in prose too. The tool's own line is the one before its neighbour."""
-    for (name, value), (after, _) in itertools.pairwise(map(key_and_value, report)):
-        if (name, after) == (key, next_key):
-            return {key: value}
-    return {}
+def _without_answers(lines: Lines) -> Lines:
+    """Issue templates ask for some keys in prose too. The tool's own line stands before its neighbour."""
+    keys = [key_and_value(line)[0] for line in lines]
+    pairs = list(itertools.pairwise([*keys, ""]))
+    printed = dict(_NEIGHBOURS.intersection(pairs))
+    return [line for line, (key, after) in zip(lines, pairs, strict=True) if printed.get(key, after) == after]
 
 
 def _torch(fields: dict[str, str]) -> Build | None:

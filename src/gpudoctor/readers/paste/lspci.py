@@ -12,6 +12,7 @@ import msgspec
 
 from gpudoctor.readers.paste.values import ADDRESS, Lines, integer, key_and_value, pci_address, sections
 from gpudoctor.snapshot import Gap, Gpu, Health, Host, Link, Snapshot, Vendor
+from gpudoctor.snapshot.gpu import GIGATRANSFERS
 
 MARKS = (
     "VGA compatible controller",
@@ -26,11 +27,12 @@ _GPU_CLASSES = {*MARKS[:4], "0300", "0302", "0380", "1200"}
 _VENDOR = re.compile(r"(NVIDIA Corporation|10de:)|Advanced Micro Devices, Inc\. \[AMD/ATI\]|1002:")
 _ID = re.compile(r"(?:\b(?:10de|1002):|Device )([0-9a-f]{4})\b")
 _SPEED_AND_WIDTH = re.compile(r"Speed ([\d.]{1,4}) ?GT/s[^,]{0,20}, Width x(\d{1,2})\b")
-_GENERATIONS = {"2.5": 1, "5": 2, "8": 3, "16": 4, "32": 5, "64": 6}
+_GENERATIONS = {f"{speed:g}": generation for generation, speed in GIGATRANSFERS.items()}
 _ON_CARD_BRIDGE = re.compile(r"\[AMD/ATI\]|Vega 10 PCIe Bridge|\[AMD\] Device 147[01]|1022:147[01]")
 _EMULATED = re.compile(
     r"QEMU|Red Hat, Inc|VMware|Amazon\.com|Google, Inc|Microsoft Corporation|XenSource|440FX"
 )
+_KEYS = ("bus", "capabilities", "kernel driver in use", "kernel modules", "lnkcap", "lnksta", "numa node")
 _UNPLACED = re.compile(r"(?:Region \d: )?Memory at <(?:unassigned|ignored)>")
 
 
@@ -87,9 +89,6 @@ def _device(address: str | None, kind: str, title: str, body: Lines) -> Device:
     own = next((number for number, line in enumerate(body) if line.startswith("Capabilities:")), len(body))
     fields = {key: value for key, value in map(key_and_value, reversed(body)) if key in _KEYS}
     return Device(address, kind, title[:200], fields, any(map(_UNPLACED.match, body[:own])))
-
-
-_KEYS = ("bus", "capabilities", "kernel driver in use", "kernel modules", "lnkcap", "lnksta", "numa node")
 
 
 def _lists_every_device(devices: list[Device]) -> bool:

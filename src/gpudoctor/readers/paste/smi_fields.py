@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 
 from gpudoctor.readers.paste.values import dotted, integer, pci_address
 from gpudoctor.snapshot import Gap, Gpu, Health, Host, Link, NvidiaDriver, Snapshot, Start
+from gpudoctor.snapshot.gpu import BUSY_PERCENT
 
 Fields = Mapping[str, str]
 
 ORIGIN = "nvidia-smi"
-BUSY_PERCENT = 30
 SLOWDOWNS = {
     "hw_slowdown": "hardware",
     "hw_thermal_slowdown": "thermal",
@@ -100,15 +100,15 @@ def _health(fields: Fields) -> Health:
         answers = {fields.get(name) for name in names}
         return True if "Yes" in answers else False if "No" in answers else None
 
-    active = (
-        kind for name, kind in SLOWDOWNS.items() if fields.get(f"clocks_event_reasons.{name}") == "Active"
-    )
+    # Idle laptops claim a software thermal slowdown for no reason.
+    active = [name for name in SLOWDOWNS if fields.get(f"clocks_event_reasons.{name}") == "Active"]
+    slowdowns = (SLOWDOWNS[name] for name in active if name.startswith("hw_") or _busy(fields))
     return Health(
         lost=any("GPU is lost" in value for value in fields.values()),
         uncorrected_errors=integer(fields.get("ecc.errors.uncorrected.volatile.total")),
         remap_pending=flag("remapped_rows.pending", "retired_pages.pending"),
         remap_failed=flag("remapped_rows.failure"),
-        slowdowns=tuple(dict.fromkeys(active)),
+        slowdowns=tuple(dict.fromkeys(slowdowns)),
         temperature_c=integer(fields.get("temperature.gpu")),
     )
 

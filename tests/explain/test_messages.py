@@ -1,0 +1,94 @@
+import itertools
+import re
+import textwrap
+import tracemalloc
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gpudoctor.matrix import load_matrix
+from gpudoctor.readers.messages import find_messages, known_messages
+from gpudoctor.rules.registry import all_rules
+
+MATRIX = load_matrix()
+MESSAGES = known_messages(MATRIX)
+SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=60)
+NO_KERNEL = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
+
+
+def found(*blocks):
+    return [each.message.id for each in find_messages(blocks, MATRIX)]
+
+
+@pytest.mark.parametrize("message", MESSAGES, ids=lambda message: message.id)
+def test_every_text_finds_its_own_row(message):
+    for text in message.texts.split(" | "):
+        assert found(re.sub(r"[*%#]", "7", text.strip("^$"))) == [message.id], text
+
+
+def test_every_cause_is_a_finding():
+    assert {cause for each in MESSAGES for cause in each.causes + each.also} - all_rules().keys() == set()
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("OSError: libcuda.so.1: cannot open shared object file: No such file", ["libcuda-absent"]),
+        ("ImportError: libcudnn.so.8: cannot open shared object file", ["library-absent"]),
+        ("ImportError: libGL.so.1: cannot open shared object file", []),
+        ("libcudnn.so.9 loaded; libGL.so.1: cannot open shared object file", []),
+        ("Failed to initialize NVML: Unknown Error", ["nvml-unknown"]),
+        ("RuntimeError: CUDA error: unknown error", ["cuda-999"]),
+        ("database: unknown error", []),
+        ("CUDA 12.4 is ready; the database had an unknown error", []),
+        ("make: *** [all] Error 2", []),
+        ("NVRM: Xid (PCI:0000:3b:00): 79, pid=1", ["xid-79"]),
+        ("NVRM: Xid (PCI:0000:3b:00 GPU-I:05): 94, pid=1", ["xid-watch"]),
+        ("NVRM: Xid (PCI:0000:3b:00): 137, pid=1", []),
+        ("Unexpected error from cudaGetDeviceCount(). Error 802: system not yet initialized", ["cuda-802"]),
+        ("Unexpected error from cudaGetDeviceCount(). Error 1: new", ["torch-device-count"]),
+        ("HIP error: no kernel image is available for execution on the device", ["hip-no-code"]),
+        ("undefined symbol: _ZN3c104cuda9SetDeviceEi", ["torch-abi"]),
+    ],
+)
+def test_near_misses(text, ids):
+    assert found(text) == ids
+
+
+def test_messages_come_once_each_in_the_order_of_the_log():
+    log = f"start\nnvcc: command not found\n{NO_KERNEL}\n" * 3
+    sightings = find_messages([log], MATRIX)
+    assert [(each.line, each.text) for each in sightings] == [(2, "nvcc: command not found"), (3, NO_KERNEL)]
+
+
+@SEEDED
+@given(
+    width=st.integers(8, 90),
+    prefix=st.sampled_from(["", "> ", "\u2502 ", "\x1b[31m"]),
+    cut=st.integers(0, 400),
+)
+def test_wrapping_and_block_ends_hide_nothing(width, prefix, cut):
+    wrapped = "\n".join(prefix + line for line in textwrap.wrap(NO_KERNEL, width))
+    log = "loading\n" * 200 + wrapped
+    assert found(log[: 1600 + cut], log[1600 + cut :]) == ["cuda-209"]
+
+
+@SEEDED
+@given(st.text(), st.text())
+def test_any_text_around_a_message(before, after):
+    assert "cuda-209" in found(before, f"\n{NO_KERNEL}\n", after)
+
+
+@pytest.mark.parametrize("end", ["\n", " "])
+def test_memory_does_not_grow_with_the_log(end):
+    block = f"step 12 loss 0.345 {'=' * 100}{end}" * 500
+    found(NO_KERNEL)
+    tracemalloc.start()
+    try:
+        (sighting,) = find_messages(itertools.chain(itertools.repeat(block, 200), [NO_KERNEL]), MATRIX)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert sighting.line == 1 + 200 * block.count("\n") and len(sighting.text) < 300
+    assert peak < len(block) * 200 / 5
