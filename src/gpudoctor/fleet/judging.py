@@ -1,18 +1,23 @@
 """Judges many machines, and solves each fix once for all those of one make-up."""
 
 import hashlib
+from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
-from gpudoctor.findings import Finding, Status
-from gpudoctor.fixes import check_report
+from gpudoctor.findings import CheckReport, Finding, Fix, Status, status_of
+from gpudoctor.fixes import MAX_ALTERNATIVES, diagnose, finding_of, unproven_fixes
 from gpudoctor.fleet.profile import Profile, profile_of
 from gpudoctor.fleet.readings import LIVE_RULES, steady
 from gpudoctor.matrix import Matrix, complete
 from gpudoctor.policy import Policy, Recorded
+from gpudoctor.rules.engine import judge
 from gpudoctor.rules.registry import Fault, all_rules
+from gpudoctor.rules.remedies import Advice
 from gpudoctor.snapshot import Snapshot
+
+_Faults = list[tuple[str, Fault]]  # each with its rule's id
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -22,31 +27,45 @@ class Verdict(msgspec.Struct, frozen=True):
 
 
 class Judge:
-    """Runs only the rules that read passing readings on a machine whose like it has seen."""
+    """On a machine whose like it has seen, it runs only the rules that read passing readings."""
 
     def __init__(self, matrix: Matrix, policy: Policy) -> None:
         self._matrix, self._policy = matrix, policy
         self._live = [
             (r.id, r.check) for r in all_rules().values() if r.check and r.id.startswith(LIVE_RULES)
         ]
-        self._verdicts: dict[bytes, tuple[Verdict, list[tuple[str, Fault]]]] = {}
+        self._verdicts: dict[object, tuple[Verdict, _Faults]] = {}
+        self._solved: dict[object, tuple[Fix, ...]] = {}
 
     def __call__(self, snapshot: Snapshot, recorded: Recorded) -> Verdict:
         snapshot = complete(snapshot, self._matrix)
+        make_up = hashlib.sha256(msgspec.msgpack.encode(steady(snapshot))).digest()
         live = [(id, fault) for id, check in self._live for fault in check(snapshot, self._matrix)]
-        outline = [(id, fault.severity, fault.subject, fault.remedies) for id, fault in live]
-        key = hashlib.sha256(msgspec.msgpack.encode((steady(snapshot), outline, recorded))).digest()
+        key = (make_up, recorded, *[(id, each.severity, each.subject, each.remedies) for id, each in live])
         if key not in self._verdicts:
-            report = self._policy.over(recorded, self._matrix).apply(check_report(snapshot, self._matrix))
-            self._verdicts[key] = (
-                Verdict(report.status, report.findings, profile_of(snapshot, self._matrix)),
-                live,
-            )
+            findings = self._diagnose(snapshot, make_up)
+            report = CheckReport(status=status_of(findings), findings=findings, snapshot=snapshot)
+            report = self._policy.over(recorded, self._matrix).apply(report)
+            profile = profile_of(snapshot, self._matrix)
+            self._verdicts[key] = Verdict(report.status, report.findings, profile), live
         verdict, seen = self._verdicts[key]
         return verdict if live == seen else _reworded(verdict, seen, live)
 
+    def _diagnose(self, snapshot: Snapshot, make_up: bytes) -> tuple[Finding, ...]:
+        faults = judge(snapshot, self._matrix)
 
-def _reworded(verdict: Verdict, seen: list[tuple[str, Fault]], live: list[tuple[str, Fault]]) -> Verdict:
+        def fixes(fault: Fault) -> Sequence[Fix]:
+            if all(isinstance(remedy, Advice) for remedy in fault.remedies):
+                return unproven_fixes(fault, snapshot, self._matrix)[:MAX_ALTERNATIVES]
+            if (make_up, fault.id, fault.subject, fault.remedies) not in self._solved:
+                for each, finding in zip(faults, diagnose(snapshot, self._matrix), strict=True):
+                    self._solved[make_up, each.id, each.subject, each.remedies] = finding.fixes
+            return self._solved[make_up, fault.id, fault.subject, fault.remedies]
+
+        return tuple(finding_of(fault, fixes(fault)) for fault in faults)
+
+
+def _reworded(verdict: Verdict, seen: _Faults, live: _Faults) -> Verdict:
     """The same faults, in this machine's own temperatures and counts."""
     own = {(id, old.subject, old.title): new for (id, old), (_, new) in zip(seen, live, strict=True)}
     titles = {(id, title): fault.title for (id, _, title), fault in own.items()}

@@ -6,12 +6,12 @@ from gpudoctor.policy.facts import loaded_link
 from gpudoctor.snapshot import Gpu, Snapshot
 
 # The only rules whose verdict or wording may depend on what `steady` leaves out. A test holds them to it.
-LIVE_RULES = ("gpu.", "pcie.")
+LIVE_RULES = ("pcie.", "gpu.memory-held", "gpu.throttled")
 
 
 def steady(snapshot: Snapshot) -> Snapshot:
     """A snapshot to compare, not to judge."""
-    selects_by_uuid = any("GPU-" in value for value in (snapshot.variables or {}).values())
+    selects_by_uuid = any("GPU-" in value.upper() for value in (snapshot.variables or {}).values())
     return replace(
         snapshot,
         host=replace(snapshot.host, name=None, uptime_s=None),

@@ -1,6 +1,7 @@
 """A machine in the terms that operators order it by: how many GPUs, how large, on what link."""
 
 from gpudoctor.matrix import Matrix
+from gpudoctor.rules.links import describe
 from gpudoctor.snapshot import Gpu, Snapshot
 
 # ECC and firmware take a share of the memory that was sold: a 16 GB T4 reports 15,109 MiB.
@@ -48,7 +49,8 @@ def loaded_link(gpu: Gpu) -> tuple[int | None, int | None]:
     link = gpu.link
     if link is None:
         return None, None
-    lanes = link.trained_width or link.width
+    may_have_dropped_lanes = gpu.vendor == "amd" and not gpu.busy and link.width != link.max_width
+    lanes = link.trained_width or (None if may_have_dropped_lanes else link.width)
     if link.trained_gen or (link.gen and (gpu.busy or link.gen == link.max_gen)):
         return link.trained_gen or link.gen, lanes
     if link.max_gen and link.slot_gen:
@@ -57,10 +59,4 @@ def loaded_link(gpu: Gpu) -> tuple[int | None, int | None]:
 
 
 def link_text(gpu: Gpu) -> str | None:
-    generation, lanes = loaded_link(gpu)
-    return " ".join(filter(None, (generation and f"Gen{generation}", lanes and f"x{lanes}"))) or None
-
-
-def place(gpu: Gpu) -> str:
-    """Tells a GPU from its twins."""
-    return f"the {gpu.label} at {gpu.address}" if gpu.address else f"the {gpu.label}"
+    return describe(*loaded_link(gpu)) or None

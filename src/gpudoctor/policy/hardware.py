@@ -11,6 +11,7 @@ from gpudoctor.matrix.targets import sm
 from gpudoctor.policy import facts
 from gpudoctor.policy.comparison import Comparison, Test
 from gpudoctor.policy.spelling import suggestion
+from gpudoctor.rules.words import place_of
 from gpudoctor.snapshot import VENDOR_NAMES, Gpu
 
 Comparisons = tuple[Comparison, ...]
@@ -143,7 +144,7 @@ def _of_every_gpu(fact: str, gpu_test: _GpuTest) -> Test:
         results = [(gpu, gpu_test(gpu) or (False, "")) for gpu in gpus]
         misses = [(gpu, found) for gpu, (met, found) in results if not met]
         gpu, found = misses[0] if misses else (gpus[0], results[0][1][1])
-        who = facts.place(gpu) if 0 < len(misses) < len(gpus) else f"the {gpu.label}"
+        who = place_of(gpu, gpus) if 0 < len(misses) < len(gpus) else f"the {gpu.label}"
         text = f"{who} {found}" if found else f"the {fact} of {who} could not be determined"
         return not misses, text + f" ({len(misses)} of {len(gpus)} GPUs miss it)" * (len(misses) > 1)
 

@@ -6,15 +6,16 @@ from gpudoctor.findings import CheckReport, Finding
 from gpudoctor.matrix import Matrix
 from gpudoctor.policy.comparison import Comparison, Test, version_parts
 from gpudoctor.policy.facts import main_gpus
-from gpudoctor.snapshot import STACK_NAMES, VENDOR_NAMES, Build, Snapshot
+from gpudoctor.snapshot import VENDOR_NAMES, Build, Snapshot
 from gpudoctor.versions import major
 
 Comparisons = tuple[Comparison, ...]
 _Versions = Callable[[Snapshot], dict[str, str | None]]  # by what has the version; all must be accepted
 
 _FRAMEWORKS = (
-    "torch", "tensorflow", "jax", "cupy", "numba", "onnxruntime", "ctranslate2", "tensorrt", "llama-cpp-python",
-    "torchvision", "torchaudio", "triton", "xformers", "flash-attn", "bitsandbytes", "deepspeed", "vllm",
+    "torch", "tensorflow", "jax", "cupy", "numba", "onnxruntime", "ctranslate2", "tensorrt",
+    "llama-cpp-python", "torchvision", "torchaudio", "triton", "xformers", "flash-attn", "bitsandbytes",
+    "deepspeed", "vllm", "faster-whisper",
 )  # fmt: skip
 # Only warnings where another framework works, but they are the end of this one.
 _FATAL = ("build.no-kernels-for-gpu", "build.needs-newer-driver", "build.companion-mismatch", "library.")
@@ -90,7 +91,7 @@ def _flaw(build: Build, report: CheckReport) -> str | None:
     if build.role == "framework" and build.backend in (None, "other"):
         return "is not known to be a CUDA or ROCm build"
     if build.vendor and not report.snapshot.gpus_of(build.vendor):
-        return f"is a {STACK_NAMES[build.backend or '']} build, and no {VENDOR_NAMES[build.vendor]} GPU was found"
+        return f"is built for {VENDOR_NAMES[build.vendor]} GPUs, and none was found"
     fatal = next((finding for finding in report.findings if _stops(finding, build)), None)
     return fatal and f"cannot work ({fatal.id})"
 
