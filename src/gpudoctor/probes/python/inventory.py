@@ -100,7 +100,7 @@ class Inventory:
             named, relative = re.compile(wheel_pattern(library)).fullmatch, f"nvidia/{rest}"
             wheels = [each for each in self.distributions if each.site == site and named(each.name)]
             listing = [each for each in wheels if f"{relative}," in each.record]
-            for wheel in listing:
+            for wheel in sorted(listing, key=self._displaced.__contains__):
                 if len(listing) == 1 or holds(wheel, relative):
                     cuda = re.search(r"(?:-cu|nvidia/cu)(\d+)", f"{wheel.name} {relative}")
                     return replace(copy, owner=wheel.name, version=wheel.version, cuda=cuda and cuda[1])

@@ -32,4 +32,5 @@ def read(context: Context) -> Build | None:
         return build
     process = Process(context.search, Habits(), context.torch_loads)
     process.load(shipped[runtime], "feature")
-    return replace(with_targets(build, [shipped[runtime]]), runtime=runtime, libraries=process.needs())
+    build = replace(build, backend=torch.backend, runtime=runtime if forced else None)
+    return replace(with_targets(build, [shipped[runtime]]), libraries=process.needs())

@@ -14,7 +14,7 @@ from gpudoctor.snapshot import Build
 from gpudoctor.versions import minor_release
 
 _OPENED = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse")
-_CHECKED = ("cudart", "cublas", "cusparse", "cudnn")  # it refuses older ones than its metadata asks for
+_FLOORS = dict.fromkeys(("cudart", "cublas", "cusparse"), "12.1")  # a plugin refuses to start with less
 _PLUGIN = r"jax-(cuda|rocm)(\d+)-plugin"
 
 
@@ -46,7 +46,7 @@ def _plugin(build: Build, plugin: Distribution, context: Context) -> Build:
         f"{folder}/_versions.so",
     )
     build = replace(build, version=plugin.version, distribution=plugin.name)
-    build = with_targets(build, [f"{folder}/_linalg.so", f"{folder}/_prng.so", engine])
+    build = with_targets(build, [f"{folder}/_linalg.so", *files.matching(folder, r".*\.so"), engine])
     if stack == "rocm":  # "60" stands for any 6.x
         build = replace(build, backend="rocm", runtime="6" if number == "60" else number)
         habits = Habits(last_resort=context.search.wheel_folders)
@@ -68,7 +68,7 @@ def _all_in_one(build: Build, jaxlib: Build, context: Context) -> Build:
     build = replace(build, version=jaxlib.version, distribution="jaxlib", backend="cuda", cudnn=cudnn)
     build = replace(build, runtime=local[1] if local else None)
     build = with_targets(build, [*files.matching(f"{jaxlib.location}/cuda", r".*linalg.*\.so"), engine])
-    return _with_libraries(build, engine, {"cudnn": cudnn} if cudnn else {}, False, context)
+    return _with_libraries(build, engine, {}, False, context)
 
 
 def _with_libraries(
@@ -80,9 +80,10 @@ def _with_libraries(
         process.open([*cuda_sonames(build.runtime, _OPENED), *cudnn], engine, "gpu")
         process.open(["libnccl.so.2"] if "nccl" in pins else [], engine, "request")
 
+    floors = _FLOORS if build.distribution != "jaxlib" else {}
     habits = Habits(
-        minimums={name: minor_release(pins[name]) for name in _CHECKED if name in pins},
+        minimums={**floors, "cudnn": build.cudnn} if build.cudnn else floors,
         pins=pins,
-        preloads=frozenset((*_CHECKED, "cufft", "cusolver", "nccl") if preloads else ()),
+        preloads=frozenset((*_OPENED, "cudnn", "nccl") if preloads else ()),
     )
     return replace(build, libraries=context.libraries(habits, start))

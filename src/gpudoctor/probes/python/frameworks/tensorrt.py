@@ -2,8 +2,6 @@
 
 import re
 
-from msgspec.structs import replace
-
 from gpudoctor.probes.linking import Habits, Process
 from gpudoctor.probes.python import files
 from gpudoctor.probes.python.context import Context

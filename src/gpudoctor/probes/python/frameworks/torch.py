@@ -21,7 +21,7 @@ _ARCH_LISTS = {  # what get_arch_list() splits
     "rocm": re.compile(rb"gfx[-+:\w]+(?: gfx[-+:\w]+)+\0"),
 }
 _CUDNN_SETTING = re.compile(rb"CUDNN_VERSION\0+(\d+\.\d+\.\d+)\0")
-_SETTINGS_LIMIT = 8 << 20
+_SETTINGS_LIMIT = 16 << 20
 _ALL_WHEELS = "cublas cudnn cudart cupti cufft curand cusparse cusparselt cusolver nccl nvshmem cufile"
 
 
@@ -36,7 +36,7 @@ def read(context: Context) -> Build | None:
         runtime = local[1] if local else files.assigned(source, "rocm") or minor_release(hip)
         build = _with_gfx(replace(build, backend="rocm", runtime=runtime), context)
     elif cuda := files.assigned(source, "cuda"):
-        build = _with_sm(replace(build, backend="cuda", runtime=cuda))
+        build = _with_sm(replace(build, backend="cuda", runtime=cuda), context)
         build = replace(build, cudnn=_cudnn(build, context))
     elif re.search(r"(?m)^cuda\b.*= *None", source):
         intel = files.assigned(source, "xpu") or "+xpu" in build.version
@@ -44,8 +44,14 @@ def read(context: Context) -> Build | None:
     return _with_libraries(build, context)
 
 
-def _with_sm(build: Build) -> Build:
-    header = files.text(f"{build.location}/include/ATen/cuda/CUDAConfig.h")
+def _header(build: Build, context: Context, name: str) -> str:
+    """conda-forge splits off a libtorch package, which has the libraries and headers in the prefix."""
+    split = os.path.islink(f"{build.location}/lib/libtorch_cpu.so")
+    return files.text(f"{context.inventory.prefix if split else build.location}/include/{name}")
+
+
+def _with_sm(build: Build, context: Context) -> Build:
+    header = _header(build, context, "ATen/cuda/CUDAConfig.h")
     flags = re.search(r'NVCC_FLAGS_EXTRA "(.*)"', header)
     codes = re.findall(r"code=\[?([\w,]+)", flags[1]) if flags else []
     if targets := dict.fromkeys(re.findall(r"(?:sm|compute)_\d+[af]?", " ".join(codes))):
@@ -86,8 +92,11 @@ def _with_arch_list(build: Build) -> Build | None:
 
 def _cudnn(build: Build, context: Context) -> str | None:
     """The cheap sources first: until 2.8 the setting itself lies deep inside a 400 MB library."""
-    header = files.text(f"{build.location}/include/caffe2/core/macros.h")
+    header = _header(build, context, "caffe2/core/macros.h")
+    conda = " ".join(record.build for record in context.inventory.conda if record.name == "pytorch")
     if stated := re.search(r'"CUDNN_VERSION", "([\d.]+)"', header):
+        return stated[1]
+    if "+" not in build.version and (stated := re.search(r"_cudnn(\d+\.\d+\.\d+)", conda)):
         return stated[1]
     if pin := context.pins(context.inventory.owner("torch")).get("cudnn"):
         return "{}.{}.{}".format(*numbers(pin))
@@ -111,8 +120,9 @@ def _with_libraries(build: Build, context: Context) -> Build:
         cudnn_for="convolutions",
     )
     process = Process(context.search, habits)
-    for name in ("libtorch_global_deps.so", "libtorch_python.so"):
-        process.load(f"{build.location}/lib/{name}", "import")
+    extension = files.matching(build.location or "", r"_C\..*so")[:1]
+    for path in (f"{build.location}/lib/libtorch_global_deps.so", *extension):
+        process.load(path, "import")
     context.torch_loads = dict(process.loaded)
     return replace(build, libraries=tuple(_with_own_cudnn(need, build) for need in process.needs()))
 

@@ -1,0 +1,163 @@
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpudoctor.findings import Severity
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.build._pins import active_package, admits, requirements, same_series, specifier_for
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import ChangeBuild
+from gpudoctor.rules.usage import build_severity
+from gpudoctor.snapshot import STACK_NAMES, Build, Snapshot
+from gpudoctor.versions import minor_release, numbers
+
+# These import even when their extension does not load, and only their own kernels fail.
+_SURVIVORS = ("xformers", "bitsandbytes", "triton", "deepspeed")
+_CHECK_CUDA = ("torchvision", "torchaudio")  # their import compares its CUDA with PyTorch's
+_BITSANDBYTES_FALLS_BACK = (0, 50)  # to another minor of the same CUDA major
+
+
+class Mismatch(NamedTuple):
+    title: str
+    evidence: str
+    fatal: bool = True  # its extension cannot load
+
+
+@rule("build.companion-mismatch", Layer.PACKAGES, order=3, echo_of=("build.duplicate",))
+def companion_mismatch(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A package was built for another version or backend of the framework that it extends.
+
+    torchvision, torchaudio, xformers, flash-attn and vLLM are compiled against one PyTorch, and a JAX
+    plugin against one jaxlib. The signs are "undefined symbol", "operator torchvision::nms does not exist"
+    and "compiled with different CUDA versions". Their numbers no longer follow PyTorch's, so each is
+    judged by its own requirements, its CUDA, and the symbols that its extension imports.
+
+    Install the framework and its companions together, from one index.
+    """
+    for build in snapshot.builds:
+        host = snapshot.environment.build(build.host) if snapshot.environment and build.host else None
+        if host and (found := list(_with_host(snapshot, matrix, build, host))):
+            yield _fault(snapshot, matrix, build, host, found)
+        elif build.name == "jax" and (found := list(_within_jax(snapshot, build))):
+            yield Fault(
+                build_severity(snapshot, matrix, build, "error"),
+                found[0].title,
+                impact="JAX fails to import, or ignores its plugin and falls back to the CPU.",
+                evidence=tuple(each.evidence for each in found),
+                remedies=(ChangeBuild("jax"),),
+                subject="jax",
+            )
+
+
+def _fault(snapshot: Snapshot, matrix: Matrix, build: Build, host: Build, found: list[Mismatch]) -> Fault:
+    found = sorted(found, key=lambda each: not each.fatal)
+    breaks_import = found[0].fatal and build.name not in _SURVIVORS
+    # Beside a CPU-only framework on a GPU machine, that is the cause, and its fix replaces both.
+    secondary = build.role == "other" or (host.backend == "cpu" and bool(snapshot.gpus))
+    severity: Severity = "error" if breaks_import and not secondary else "warning"
+    may = "" if found[0].fatal or build.backend == "cpu" else "may "
+    return Fault(
+        build_severity(snapshot, matrix, host, severity),
+        found[0].title,
+        impact=f"Importing {build.name} fails."
+        if breaks_import
+        else f"{build.name}'s GPU operations {may}fail.",
+        evidence=tuple(each.evidence for each in found),
+        remedies=(ChangeBuild(build.name), ChangeBuild(host.name)),
+        subject=build.name,
+    )
+
+
+def _with_host(snapshot: Snapshot, matrix: Matrix, build: Build, host: Build) -> Iterator[Mismatch]:
+    yield from _backend(build, host)
+    yield from _version(snapshot, matrix, build, host)
+    if build.missing_symbols:
+        title = f"{build.label} was built for another PyTorch than {host.label}"
+        yield Mismatch(title, f"it imports {build.missing_symbols[0]}, which {host.label} lacks")
+
+
+def _backend(build: Build, host: Build) -> Iterator[Mismatch]:
+    title = f"{build.label} was built for {_stack(build)}, and {host.label} for {_stack(host)}"
+    if build.runtimes:
+        yield from _one_of_several(build, host)
+    elif build.vendor and host.backend in ("cuda", "rocm", "cpu") and build.vendor != host.vendor:
+        yield Mismatch(title, f"its extension needs PyTorch's {STACK_NAMES[build.backend or '']} libraries")
+    elif build.backend == "cpu" and host.vendor and build.name != "torchaudio":  # its GPU code is optional
+        yield Mismatch(title, "its extension has no GPU kernels", fatal=False)
+    elif build.backend == host.backend == "cuda" and build.runtime and host.runtime:
+        parts = 2 if build.same_minor and "." in build.runtime and "." in host.runtime else 1
+        if numbers(build.runtime, parts) == numbers(host.runtime, parts):
+            return
+        if build.name in _CHECK_CUDA:
+            yield Mismatch(title, f"its import insists on the same CUDA {'minor' if parts == 2 else 'major'}")
+        else:
+            absent = [need.soname for need in build.libraries if not need.copies]
+            evidence = f"it cannot find {absent[0]}" if absent else "two CUDA runtimes load in one process"
+            yield Mismatch(title, evidence, fatal=bool(absent) or not build.libraries)
+
+
+def _one_of_several(build: Build, host: Build) -> Iterator[Mismatch]:
+    if host.backend != "cuda" or not host.runtime or build.runtime:  # the user may have chosen one
+        return
+    parts = 1 if numbers(build.version, 2) >= _BITSANDBYTES_FALLS_BACK else 2
+    if not any(numbers(each, parts) == numbers(host.runtime, parts) for each in build.runtimes):
+        title = f"{build.label} has no library for the CUDA {host.runtime} of {host.label}"
+        yield Mismatch(title, f"it has libraries for CUDA {', '.join(build.runtimes)}")
+
+
+def _version(snapshot: Snapshot, matrix: Matrix, build: Build, host: Build) -> Iterator[Mismatch]:
+    if build.name == "triton":  # PyTorch pins it, and not the other way round
+        pins = (text for name, text in requirements(active_package(snapshot, host.name)) if "triton" in name)
+        if (pin := next(pins, "")) and not admits(pin, build.version) and not same_series(pin, build.version):
+            title = f"{host.label} was built for another Triton than {build.version}"
+            yield Mismatch(title, f"it requires triton{pin}, which torch.compile calls", fatal=False)
+        return
+    pin = specifier_for(active_package(snapshot, build.distribution or build.name), host.name)
+    if not pin and build.built_for:
+        pin = f"=={minor_release(build.built_for)}.*"
+    elif not pin and snapshot.source != "probes":
+        pin = _published_pin(matrix, build, host)
+    if not admits(pin, host.version):
+        title = f"{build.label} was built for {host.name}{pin}, not {host.version}"
+        fatal = not same_series(pin, host.version)
+        yield Mismatch(title.replace("==", " "), f"it requires {host.name}{pin}", fatal)
+
+
+def _published_pin(matrix: Matrix, build: Build, host: Build) -> str:
+    """A pasted report has no metadata, but the tables know which releases were published together."""
+    if build.name not in _CHECK_CUDA:
+        return ""
+    own, release = build.version.partition("+")[0], host.version.partition("+")[0]
+    known = matrix.torch_variants(release)
+    if not known or own in getattr(known[0], build.name):
+        return ""
+    partners = [row.version for row in matrix.torch_builds if own in getattr(row, build.name)]
+    return (
+        f"=={partners[-1]}" if partners and minor_release(release) not in map(minor_release, partners) else ""
+    )
+
+
+def _within_jax(snapshot: Snapshot, build: Build) -> Iterator[Mismatch]:
+    jax, jaxlib = active_package(snapshot, "jax"), active_package(snapshot, "jaxlib")
+    plugin = (
+        active_package(snapshot, build.distribution) if build.distribution not in (None, "jaxlib") else None
+    )
+    for package in filter(None, (jax, plugin)):
+        for name, pin in requirements(package):
+            other = active_package(snapshot, name)
+            if other and name.startswith("jax") and not admits(pin, other.version):
+                title = f"{package.name} {package.version} does not work with {name} {other.version}"
+                yield Mismatch(title, f"{package.name} requires {name}{pin}")
+            elif other is None and name.endswith("-pjrt") and snapshot.source == "probes":
+                yield Mismatch(f"{build.label} lacks its other half", f"{name}{pin} is not installed")
+    if jax and jaxlib and numbers(jaxlib.version) > numbers(jax.version):
+        title = f"jaxlib {jaxlib.version} is newer than jax {jax.version}"
+        yield Mismatch(title, "jax refuses a newer jaxlib")
+    # ROCm's plugins are released apart from jaxlib, which does not check their version.
+    if plugin and jaxlib and build.backend == "cuda" and numbers(plugin.version) != numbers(jaxlib.version):
+        title = f"{build.label} was built for another jaxlib than {jaxlib.version}"
+        yield Mismatch(title, "jaxlib uses only the CUDA plugin of its own version")
+
+
+def _stack(build: Build) -> str:
+    name = STACK_NAMES.get(build.backend or "", "the CPU")
+    return f"{name} {build.runtime}" if build.runtime else name

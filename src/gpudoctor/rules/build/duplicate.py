@@ -1,0 +1,97 @@
+from collections.abc import Iterator
+
+from gpudoctor.findings import Severity
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.library import _needs
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import KeepOneOwner
+from gpudoctor.rules.usage import build_severity
+from gpudoctor.snapshot import Build, Package, Snapshot
+
+_HARMLESS = "It works today. Removing or upgrading either one may break the other."
+
+
+@rule("build.duplicate", Layer.PACKAGES, order=2)
+def duplicate(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """Two distributions own the same import or folder, and only one of them is used.
+
+    pip does not notice that onnxruntime and onnxruntime-gpu, two CuPys, conda's and PyPI's torch, or
+    NVIDIA's cuDNN wheels for two CUDA majors write the same files: the last one installed wins. A copy in
+    the user site or on PYTHONPATH hides the environment's in the same way. Where the one that wins works,
+    this is a note.
+
+    Remove all of them, then install the right one. Removing only one deletes files that the other needs.
+    """
+    claims: dict[str, list[Package]] = {}
+    for package in snapshot.environment.packages if snapshot.environment else ():
+        if package.provides:
+            claims.setdefault(package.provides, []).append(package)
+    for provides, rivals in claims.items():
+        winner = next((package for package in rivals if package.active), None)
+        losers = [package for package in rivals if not package.active]
+        if winner and losers:
+            judge = _of_library if provides.startswith("nvidia/") else _of_import
+            severity, impact, subject = judge(snapshot, matrix, winner, losers)
+            yield Fault(
+                severity,
+                _title(winner, losers[0]),
+                impact=impact,
+                evidence=tuple(map(_evidence, (winner, *losers))),
+                remedies=(KeepOneOwner(provides),),
+                subject=subject,
+            )
+
+
+def _of_import(
+    snapshot: Snapshot, matrix: Matrix, winner: Package, losers: list[Package]
+) -> tuple[Severity, str, str]:
+    names = (winner.provides, winner.name)
+    build = next((each for each in snapshot.frameworks if each.name in names), None)
+    if build is None:
+        return "note", _HARMLESS, winner.provides or ""
+    able = [package for package in losers if not package.cpu_only]
+    if build.backend == "cpu" and able and snapshot.gpus != ():
+        impact = f"{build.name} runs on the CPU alone, though a GPU build is installed."
+        return build_severity(snapshot, matrix, build, "error"), impact, build.name
+    # Each CuPy is for one CUDA, while two TensorFlows or ONNX Runtimes of one version load the same libraries.
+    different = [package for package in able if package.version != winner.version or build.name == "cupy"]
+    if different and _cannot_load(snapshot, build):
+        impact = f"The {build.name} that you get cannot load its CUDA libraries."
+        return build_severity(snapshot, matrix, build, "error"), impact, build.name
+    if build.name == "cupy" and any(package.location == winner.location for package in losers):
+        return "warning", "CuPy warns at every import, and modules of the two may be mixed.", build.name
+    return "note", _HARMLESS, build.name
+
+
+def _cannot_load(snapshot: Snapshot, build: Build) -> bool:
+    vital = (need for need in _needs.relevant(snapshot, build) if need.needed_for in ("import", "gpu"))
+    return any(not need.copies and not need.after_import for need in vital)
+
+
+def _of_library(
+    snapshot: Snapshot, matrix: Matrix, winner: Package, losers: list[Package]
+) -> tuple[Severity, str, str]:
+    harms = [
+        (_needs.severity(snapshot, matrix, build, _needs.purpose(need, flaw)), build, need, flaw)
+        for build in snapshot.builds
+        for need, flaw, _ in _needs.flawed(snapshot, build)
+        if need.copies[0].owner == winner.name
+    ]
+    if not harms:
+        return "note", _HARMLESS, winner.provides or ""
+    severity, build, need, flaw = max(harms, key=lambda harm: harm[0] == "error")
+    impact = f"The {_needs.spelled(need)} that is left {flaw.text}. {_needs.impact(build, need, flaw)}"
+    return severity, impact, _needs.subject(build, need)
+
+
+def _title(winner: Package, loser: Package) -> str:
+    verb = "overwrote" if winner.location == loser.location else "hides"
+    first, second = f"{winner.name} {winner.version}", f"{loser.name} {loser.version}"
+    if "conda" in (winner.installer, loser.installer) and winner.installer != loser.installer:
+        return f"{first} from {winner.installer} {verb} {second} from {loser.installer}"
+    return f"{first} {verb} {second}"
+
+
+def _evidence(package: Package) -> str:
+    use = "in use" if package.active else "not in use"
+    return f"{use}: {package.name} {package.version} in {package.location or 'the environment'}"

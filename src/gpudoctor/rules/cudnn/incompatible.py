@@ -1,0 +1,113 @@
+from collections.abc import Iterator, Sequence
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.matrix.targets import sm
+from gpudoctor.rules.library import _needs
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import InstallLibrary
+from gpudoctor.rules.usage import gpus_for, toolkit_severity
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import Build, Gpu, LibraryFile, LibraryNeed, Snapshot
+from gpudoctor.versions import major
+
+
+@rule("cudnn.incompatible", Layer.LIBRARY, order=1, echo_of=_needs.CAUSES)
+def incompatible(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """This cuDNN has no code for the GPU, or was built for another CUDA major.
+
+    cuDNN 9.11 dropped every GPU before Turing, and 9.0 dropped Kepler; such a cuDNN still loads, and only
+    convolutions fail. Each release is also built once for each CUDA major, under the same file names, and
+    opens that major's cuBLAS. The system's cuDNN is judged against the selected toolkit.
+
+    Install the release and the build that suit the GPU and the CUDA: 9.10 is the last for Pascal and Volta.
+    """
+    for build in snapshot.builds:
+        yield from _needs.worst_of_each(
+            [*_foreign(snapshot, matrix, build), *_stranded(snapshot, matrix, build)]
+        )
+    yield from _system(snapshot, matrix)
+
+
+def _foreign(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
+    for need, flaw, good in _needs.flawed(snapshot, build):
+        if need.name == "cudnn" and flaw.kind == "foreign" and not good:
+            copy = need.copies[0]
+            yield Fault(
+                _needs.severity(snapshot, matrix, build, _needs.purpose(need, flaw)),
+                f"{_needs.named(need, copy)} {flaw.text}",
+                impact=_needs.impact(build, need, flaw),
+                evidence=(f"it loads {_needs.located(copy)}", f"that copy opens libcublasLt.so.{copy.cuda}"),
+                remedies=_needs.replacements(build, need),
+                subject=_needs.subject(build, need),
+            )
+
+
+def _stranded(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
+    # The last is the core, which holds the kernels; an earlier one only dispatches to it.
+    for need in [need for need in _needs.relevant(snapshot, build) if need.name == "cudnn" and need.copies][
+        -1:
+    ]:
+        if fault := _no_code(matrix, need, gpus_for(snapshot, build), build):
+            yield fault
+
+
+def _no_code(matrix: Matrix, need: LibraryNeed, gpus: Sequence[Gpu], build: Build | None) -> Fault | None:
+    copy = need.copies[0]
+    lowest = _lowest_sm(matrix, copy)
+    stranded = [
+        gpu for gpu in gpus if lowest and gpu.vendor == "nvidia" and gpu.arch and sm(gpu.arch) < sm(lowest)
+    ]
+    if not stranded:
+        return None
+    user = build.name if build else "programs that use the system's cuDNN"
+    return Fault(
+        "warning",
+        f"{_needs.named(need, copy)} has no code for {name_of(stranded, arch=True)}",
+        impact=f"Convolutions fail in {user}; other GPU work runs.",
+        evidence=(f"the copy that loads is {_needs.located(copy)}", f"its oldest target is {lowest}"),
+        remedies=_needs.replacements(build, need) if build else (InstallLibrary(None, need.soname),),
+        subject=_needs.subject(build, need) if build else "cudnn",
+    )
+
+
+def _lowest_sm(matrix: Matrix, copy: LibraryFile) -> str | None:
+    """A release newer than our data has not brought old GPUs back."""
+    newest = matrix.cudnn_releases[-1]
+    later = _needs.older(newest.last, copy.version)
+    release = newest if later else matrix.cudnn_release(copy.version)
+    if release is None:
+        return None
+    return max(release.lowest_sm, "sm_50", key=sm) if major(copy.cuda) >= 12 else release.lowest_sm
+
+
+def _system(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A fault only if no major that is installed would serve, and no build has been judged with it."""
+    needs = [need for need in snapshot.libraries if need.name == "cudnn" and need.copies]
+    needs = [need for need in needs if not need.copies[0].soname]
+    used = {n.copies[0].path for build in snapshot.builds for n in build.libraries if n.copies}
+    if any(need.copies[0].path in used for need in needs) or not snapshot.gpus_of("nvidia"):
+        return
+    faults = [
+        _other_toolkit(snapshot, need) or _no_code(matrix, need, snapshot.gpus_of("nvidia"), None)
+        for need in needs
+    ]
+    if faults and all(faults):
+        yield from filter(None, faults[:1])
+
+
+def _other_toolkit(snapshot: Snapshot, need: LibraryNeed) -> Fault | None:
+    copy, toolkit = need.copies[0], snapshot.toolkit("cuda")
+    majors = {major(kit.version) for kit in snapshot.toolkits or () if kit.stack == "cuda"}
+    if not (copy.cuda and toolkit and toolkit.version) or major(copy.cuda) in majors:
+        return None
+    severity = toolkit_severity(snapshot)
+    if severity != "error" and major(copy.cuda) < major(toolkit.version):
+        return None  # a leftover that the frameworks here do not load
+    return Fault(
+        severity,
+        f"{_needs.named(need, copy)} was built for CUDA {copy.cuda}, and the toolkit is {toolkit.label}",
+        impact="Programs built with this toolkit fail when they call cuDNN.",
+        evidence=(f"the copy that loads is {_needs.located(copy)}", f"it opens libcublasLt.so.{copy.cuda}"),
+        remedies=(InstallLibrary(None, need.soname),),
+        subject="cudnn",
+    )

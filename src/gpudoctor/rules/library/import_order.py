@@ -1,0 +1,33 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.library import _needs
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.snapshot import Snapshot
+
+
+@rule("library.import-order", Layer.LIBRARY, order=8, echo_of=("library.missing",))
+def import_order(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A framework finds its CUDA libraries only if PyTorch was imported first.
+
+    ONNX Runtime, CTranslate2 and CuPy 13 do not look in NVIDIA's wheels, but they use a library that is
+    already in the process. So a program that imports torch first runs on the GPU, and one that does not
+    fails or falls back to the CPU. Since the first kind is the usual one, this is a note.
+
+    Import torch first, or put the libraries' folders on LD_LIBRARY_PATH.
+    """
+    for build in snapshot.builds:
+        needs = [need for need in _needs.relevant(snapshot, build) if need.after_import and not need.copies]
+        needs = [need for need in needs if need.needed_for != "request"]
+        if not needs:
+            continue
+        first = needs[0].after_import
+        yield Fault(
+            "note",
+            f"{build.label} finds its CUDA libraries only after `import {first}`",
+            impact=f"A program that uses {build.name} without importing {first} first does not get the GPU.",
+            evidence=(f"{first} loads {', '.join(need.soname for need in needs)}",),
+            remedies=(Advice(f"Put `import {first}` before `import {build.name}`"),),
+            subject=build.name,
+        )

@@ -1,0 +1,53 @@
+import posixpath
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.library import _needs
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.snapshot import Build, LibraryNeed, Snapshot
+
+_BY_WEIGHT = ("import", "gpu", "convolutions", "feature")
+
+
+@rule("library.missing", Layer.LIBRARY, order=4, echo_of=(*_needs.CAUSES, "cudnn.incompatible"))
+def missing(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A library that the build loads is nowhere on its search path.
+
+    The name holds the major version, so cuDNN 9 does not serve a build that asks for libcudnn.so.8, nor
+    CUDA 13 one that asks for libcublas.so.12. cuDNN comes with neither the driver nor the toolkit.
+    TensorFlow, JAX and ONNX Runtime log a warning and carry on with the CPU.
+
+    Install the library, or put the folder that has it on LD_LIBRARY_PATH. Do not link one major to another.
+    """
+    for build in snapshot.builds:
+        needs = _needs.relevant(snapshot, build)
+        absent = [n for n in needs if not n.copies and not n.after_import and n.needed_for in _BY_WEIGHT]
+        if absent:
+            absent.sort(key=lambda need: _BY_WEIGHT.index(need.needed_for))
+            yield _fault(snapshot, matrix, build, absent)
+
+
+def _fault(snapshot: Snapshot, matrix: Matrix, build: Build, absent: list[LibraryNeed]) -> Fault:
+    first, *others = absent
+    more = f" and {len(others)} more" if others[1:] else f" and {others[0].soname}" if others else ""
+    return Fault(
+        _needs.severity(snapshot, matrix, build, first.needed_for),
+        f"{build.label} cannot find {first.soname}{more}",
+        impact=_needs.impact(build, first),
+        evidence=tuple(_evidence(snapshot, absent)),
+        remedies=_needs.replacements(build, first),
+        subject=build.name if len({need.name for need in absent}) > 1 else _needs.subject(build, first),
+    )
+
+
+def _evidence(snapshot: Snapshot, absent: list[LibraryNeed]) -> Iterator[str]:
+    first = absent[0]
+    if len(absent) > 2:
+        yield f"missing: {', '.join(need.soname for need in absent)}"
+    elif first.needed_by:
+        yield f"{posixpath.basename(first.needed_by)} asks for {first.soname}"
+    for need in [need for need in absent if need.elsewhere][:1]:
+        yield f"{need.elsewhere[0].path} is installed, but not on its search path"
+    if any(need.name == "cudnn" and not need.elsewhere for need in absent):
+        for other in [need for need in snapshot.libraries if need.name == "cudnn" and need.copies][:1]:
+            yield f"the system has {_needs.named(other, other.copies[0])}, which cannot stand in"

@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.library import _needs
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import AddLibraryDir, DropLibraryDir
+from gpudoctor.snapshot import Build, Snapshot
+
+
+@rule("library.shadowed", Layer.LIBRARY, order=2, echo_of=_needs.CAUSES)
+def shadowed(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """An older or foreign copy of a library loads ahead of the one that the build needs.
+
+    NVIDIA's libraries find each other through RUNPATH, which LD_LIBRARY_PATH overrides. So a toolkit or
+    cuDNN on that variable can replace one part of a wheel: an old nvJitLink breaks `import torch`, and an
+    old cuDNN breaks convolutions. An equal or newer copy for the same CUDA major does no harm.
+
+    Take the folder off the search path. Reinstalling changes nothing: the right copy is already there.
+    """
+    for build in snapshot.builds:
+        yield from _needs.worst_of_each(_faults(snapshot, matrix, build))
+
+
+def _faults(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
+    for need, flaw, good in _needs.flawed(snapshot, build):
+        if good is None:
+            continue
+        bad = need.copies[0]
+        yield Fault(
+            _needs.severity(snapshot, matrix, build, _needs.purpose(need, flaw)),
+            f"{_needs.named(need, bad)} loads ahead of the copy that {build.label} needs",
+            impact=_needs.impact(build, need, flaw),
+            evidence=(
+                f"it loads {_needs.located(bad)}",
+                f"that copy {flaw.text}",
+                f"behind it is {_needs.named(need, good)}: {good.path}",
+            ),
+            remedies=(DropLibraryDir(bad.path, bad.via or ""), AddLibraryDir(good.path)),
+            subject=_needs.subject(build, need),
+        )

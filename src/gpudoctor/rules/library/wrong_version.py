@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.library import _needs
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.snapshot import Build, Snapshot
+
+_TITLES = {
+    "damaged": "{build} loads a damaged {soname}",
+    "link": "The {soname} that {build} loads is another major version",
+    "symbols": "{copy} is too old for {build}",
+    "old": "{copy} is too old for {build}",
+}
+
+
+@rule("library.wrong-version", Layer.LIBRARY, order=3, echo_of=(*_needs.CAUSES, "library.shadowed"))
+def wrong_version(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The copy of a library that loads is too old, and no better one lies behind it.
+
+    cuDNN must have the major that the build was made with, and at least its minor. A link from one major
+    to another (libcudnn.so.8 to libcudnn.so.9) hides a missing library without curing it, since symbol
+    versions and functions differ. A file that an interrupted install cut short is reported here too.
+
+    Install the version that the build needs, and remove any such link.
+    """
+    for build in snapshot.builds:
+        yield from _needs.worst_of_each(_faults(snapshot, matrix, build))
+
+
+def _faults(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
+    for need, flaw, good in _needs.flawed(snapshot, build):
+        if good or flaw.kind not in _TITLES:
+            continue
+        copy = need.copies[0]
+        yield Fault(
+            _needs.severity(snapshot, matrix, build, _needs.purpose(need, flaw)),
+            _TITLES[flaw.kind].format(build=build.label, soname=need.soname, copy=_needs.named(need, copy)),
+            impact=_needs.impact(build, need, flaw),
+            evidence=(f"it loads {_needs.located(copy)}", f"that copy {flaw.text}"),
+            remedies=_needs.replacements(build, need),
+            subject=_needs.subject(build, need),
+        )
