@@ -4,6 +4,7 @@
 // FAKE_GPUS: each GPU's architecture, as "90,61" (sm) or "1100" (gfx). FAKE_CUDA: the driver's CUDA.
 // FAKE_FAULT: "KIND CALL [GPU]", where KIND is wrong, hang, crash or an error code, and CALL is one of the
 // names given to `fault` below, or a word in the kernel's source.
+// FAKE_RATE: the most GB/s that a copy reaches.
 // FAKE_LOG: a file that gets the peak of device memory, and the pid of a process that hangs.
 #include <signal.h>
 #include <stdint.h>
@@ -49,7 +50,8 @@ static const char *arch(int gpu) {
 
 static int copy(const char *call, void *to, const void *from, size_t size) {
     int code = fault(call);
-    // Later copies of a batch are left out, so that a batch of gigabytes takes no time.
+    usleep(size / 1000 / atof(setting("FAKE_RATE", "100")));
+    // Later copies of a batch are left out, so that the pause alone sets the pace.
     if (memcmp(to, from, 16)) memcpy(to, from, size);
     if (corrupt) ((char *)to)[size / 2] = ~((const char *)from)[size / 2];
     return code;

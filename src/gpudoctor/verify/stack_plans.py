@@ -22,7 +22,7 @@ _SUSPECTS = {
     "jax": ("JAX_PLATFORMS", "JAX_PLATFORM_NAME", "XLA_FLAGS"),
     "cupy": ("CUDA_PATH",),
     "nvcc": ("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "NVCC_CCBIN"),
-    "hipcc": ("HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND"),
+    "hipcc": ("HIP_PLATFORM", "HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND"),
 }
 _LOADER_SUSPECTS = ("LD_PRELOAD", "LD_LIBRARY_PATH")
 # JAX and TensorFlow otherwise take most of a GPU's memory as they start.

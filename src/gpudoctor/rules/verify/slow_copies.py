@@ -8,7 +8,7 @@ from gpudoctor.rules.verify._failures import actor, subject_of
 from gpudoctor.snapshot import Snapshot
 from gpudoctor.snapshot.trials import Bandwidth, Trial
 
-# Shares of the rating. Healthy links and memory reach 75 to 90%, and a server's far socket about half.
+# Shares of the rating. Healthy links and memory reach 70 to 90%.
 NOTE_BELOW, WARNING_BELOW = 0.5, 0.3
 
 

@@ -98,7 +98,8 @@ class Runtime(abc.ABC):
         return data
 
     def launch(self, kernel: Kernel, device: int, *buffers: c_void_p) -> None:
-        module = self.handle("ModuleLoadData", self.image(kernel, device))
+        image = self.image(kernel, device)  # kept until the end, as HIP may read it as late as the launch
+        module = self.handle("ModuleLoadData", image)
         function = self.handle("ModuleGetFunction", module, b"trial")
         parameters = (c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
         self.call(

@@ -1,0 +1,77 @@
+"""How failed and passed trials are joined to the findings of the other rules."""
+
+import pytest
+
+from gpudoctor.findings import Finding
+from gpudoctor.rules.verify._causes import UNFORESEEN, reconcile
+from gpudoctor.rules.verify._failures import subject_of
+from gpudoctor.rules.verify.slow_copies import severity_of
+from gpudoctor.snapshot.trials import Bandwidth, Trial
+from tests.verify.machines import H100
+
+
+def trial(part, outcome="failed", **facts):
+    return Trial(part, "matmul", outcome, "nvidia", H100, **facts)
+
+
+def joined(failed, *findings):
+    failure = Finding(
+        "verify.x", "error", "it failed", evidence=("the real error",), subject=subject_of(failed)
+    )
+    return reconcile([failure, *findings], [failed])
+
+
+@pytest.mark.parametrize(
+    ("part", "id", "subject"),
+    [
+        ("torch", "cudnn.incompatible", "torch/cudnn"),
+        ("jax", "build.companion-mismatch", "jax-cuda12-plugin"),
+        ("nvcc", "toolkit.host-compiler", "cuda"),
+        ("driver", "gpu.unhealthy", H100.address),
+        ("driver", "driver.version-mismatch", ""),
+    ],
+)
+def test_the_cause_comes_first_as_an_error_with_the_real_error(part, id, subject):
+    unrelated = Finding("require.unmet", "error", "another")
+    cause, other = joined(trial(part), unrelated, Finding(id, "warning", "the cause", subject=subject))
+    assert (cause.id, cause.severity, cause.evidence) == (id, "error", ("the real error",))
+    assert ([echo.id for echo in cause.echoes], other) == (["verify.x"], unrelated)
+
+
+@pytest.mark.parametrize(
+    ("failed", "id", "severity", "subject"),
+    [
+        (trial("torch"), "build.companion-mismatch", "error", "torchvision"),
+        (trial("torch"), "build.limits-gpu", "note", "torch"),
+        (trial("nvcc"), "toolkit.limits-gpu", "warning", ""),
+        (trial("driver"), "gpu.unhealthy", "error", "0000:02:00.0"),
+        (trial("driver"), "rocm.bad-override", "error", ""),
+        (trial("jax", passes_without="JAX_PLATFORMS"), "library.shadowed", "warning", "jax/cudnn"),
+    ],
+)
+def test_a_bystander_is_not_blamed(failed, id, severity, subject):
+    bystander = Finding(id, severity, "something else", subject=subject)
+    failure, other = joined(failed, bystander)
+    assert (failure.id, failure.evidence[-1], other) == ("verify.x", UNFORESEEN, bystander)
+
+
+def test_a_prediction_that_the_trials_belie_says_so():
+    predicted = Finding("build.no-kernels-for-gpu", "error", "torch cannot run", subject="torch")
+    sick = Finding("gpu.unhealthy", "error", "ECC errors", subject=H100.address)
+    doubted, kept = reconcile([predicted, sick], [trial("driver", "passed"), trial("torch", "passed")])
+    assert doubted.evidence == ("`gpudoctor check` reports this, yet every torch trial passed on GPU 0",)
+    assert kept == sick
+
+
+@pytest.mark.parametrize(
+    ("measured", "severity"),
+    [
+        (Bandwidth(45.6, 63.0), None),
+        (Bandwidth(26.0, 63.0), "note"),
+        (Bandwidth(12.5, 63.0), "warning"),
+        (Bandwidth(12.5, 63.0, shared=True), None),
+        (Bandwidth(0.1), None),
+    ],
+)
+def test_the_verdict_on_a_bandwidth(measured, severity):
+    assert severity_of(trial("driver", "passed", bandwidth=measured)) == severity
