@@ -7,7 +7,7 @@ import msgspec
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.policy import facts
-from gpudoctor.snapshot import Gpu, Snapshot
+from gpudoctor.snapshot import Build, Gpu, Snapshot
 
 NONE = "none"
 
@@ -42,15 +42,15 @@ def profile_of(snapshot: Snapshot, matrix: Matrix) -> Profile:
         gpus=None if snapshot.gpus is None else _listed([f"{n} x {name}" for name, n in models.items()]),
         driver=_driver(snapshot),
         toolkit=None if snapshot.toolkits is None else _listed(toolkits),
-        frameworks=environment and _listed([build.label for build in snapshot.frameworks]),
+        frameworks=_listed([_build(each) for each in snapshot.frameworks]) if environment else None,
         others=(
             ("link", _per_gpu(gpus, [facts.link_text(gpu) for gpu in gpus])),
             ("memory", _per_gpu(gpus, [None if size is None else f"{size} GB" for size in sizes])),
             ("mig", _per_gpu(gpus, [None if g.index is None else _partitioning(g) for g in gpus])),
-            ("module", module and module.flavor),
+            ("module", module.flavor if module else None),
             ("os", host.distro and f"{host.distro} {host.distro_version or ''}".strip()),
             ("kernel", host.kernel),
-            ("python", environment and environment.version),
+            ("python", environment.version if environment else None),
             ("cudnn", _cudnn(snapshot)),
         ),
     )
@@ -58,6 +58,13 @@ def profile_of(snapshot: Snapshot, matrix: Matrix) -> Profile:
 
 def _listed(items: list[str]) -> str:
     return ", ".join(sorted(items)) or NONE
+
+
+def _build(build: Build) -> str:
+    """With its backend, which a version such as conda's "2.5.1" does not tell."""
+    if "+" in build.version or build.backend not in ("cuda", "rocm", "cpu"):
+        return build.label
+    return f"{build.label} ({build.backend}{build.runtime or ''})"
 
 
 def _driver(snapshot: Snapshot) -> str | None:

@@ -93,7 +93,7 @@ def _flaw(build: Build, report: CheckReport) -> str | None:
     if build.vendor and not report.snapshot.gpus_of(build.vendor):
         return f"is built for {VENDOR_NAMES[build.vendor]} GPUs, and none was found"
     fatal = next((finding for finding in report.findings if _stops(finding, build)), None)
-    return fatal and f"cannot work ({fatal.id})"
+    return f"cannot work ({fatal.id})" if fatal else None
 
 
 def _stops(finding: Finding, build: Build) -> bool:

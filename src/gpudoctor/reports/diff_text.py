@@ -10,7 +10,7 @@ from gpudoctor.findings import Finding
 from gpudoctor.fleet.changes import Change
 from gpudoctor.reports.console import STYLES, mark, plain
 from gpudoctor.reports.documents.diff import DiffReport
-from gpudoctor.reports.finding_text import print_findings
+from gpudoctor.reports.finding_text import print_findings, print_hanging
 from gpudoctor.reports.fleet_wording import counted
 
 # How the steps of a path read. A step that only groups others is left out.
@@ -70,5 +70,5 @@ def _print_titles(console: Console, heading: str, findings: Sequence[Finding], s
     if findings:
         console.print(Text(f"\n{heading}", "bold"))
     for finding in findings:
-        sign = mark(console, state or finding.severity)
-        console.print(Text.assemble(sign, " ", plain(finding.title), plain(f"  {finding.id}", "dim")))
+        lead = Text.assemble(mark(console, state or finding.severity), " ")
+        print_hanging(console, lead, finding.title, tail=f"[{finding.id}]")

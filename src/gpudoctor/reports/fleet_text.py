@@ -1,99 +1,81 @@
 """The text of `gpudoctor fleet`. Without -v, its length does not grow with the fleet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Column, Table
 from rich.text import Text
 
 from gpudoctor.fleet.groups import Cause, Outlier, StackGroup
-from gpudoctor.reports.console import STYLES, mark, plain
-from gpudoctor.reports.documents.fleet import FleetReport
-from gpudoctor.reports.finding_text import print_fix
+from gpudoctor.reports.console import STYLES, mark
+from gpudoctor.reports.documents.fleet import FleetReport, Machine
+from gpudoctor.reports.finding_text import print_fix, print_hanging
 from gpudoctor.reports.fleet_wording import FACTS, counted, host_list, summary, usual
 
 _Item = TypeVar("_Item")
 _NAMES, _VARIANTS, _ROWS = 8, 2, 12
+_INDENT = Text("  ")
 
 
 def print_fleet(console: Console, report: FleetReport, verbose: bool) -> None:
     page = _Page(console, verbose)
-    page.stacks(report.stacks)
-    page.outliers(report.outliers)
     causes = [cause for cause in report.causes if verbose or cause.severity != "note"]
-    page.heading("Findings", causes)
-    for cause in causes:
-        page.cause(cause)
-    unreadable = [machine for machine in report.machines if machine.unreadable]
-    page.heading("Unreadable", unreadable)
-    for machine in page.first(unreadable):
-        page.marked("error", plain(f"{machine.name}: {machine.unreadable}"))
-    console.print()
-    if notes := len(report.causes) - len(causes):
-        console.print(plain(f"-v shows {counted(notes, 'note')}.", "dim"))
-    page.marked(report.status, plain(summary(report.counts), f"bold {STYLES[report.status]}"))
+    page.section("Stacks", report.stacks, page.stack)
+    page.section("Odd ones out", report.outliers, page.outlier)
+    page.section("Findings", causes, page.cause, limit=None)
+    page.section("Unreadable", [each for each in report.machines if each.unreadable], page.unreadable)
+    notes = len(report.causes) - len(causes)
+    hint = f"(-v shows {counted(notes, 'note')})" if notes else ""
+    page.marked(report.status, f"{summary(report.counts)}.", f"bold {STYLES[report.status]}", hint)
 
 
 class _Page:
     def __init__(self, console: Console, verbose: bool) -> None:
-        self._console, self._verbose, self._started = console, verbose, False
+        self._console, self._verbose = console, verbose
 
-    def heading(self, title: str, items: Sequence[object]) -> None:
-        if items:
-            self._console.print(Text("\n" * self._started + title, "bold underline"))
-            self._started = True
+    def section(
+        self, title: str, items: Sequence[_Item], show: Callable[[_Item], None], limit: int | None = _ROWS
+    ) -> None:
+        if not items:
+            return
+        shown = items if self._verbose else items[:limit]
+        self._console.print(title, style="bold")
+        for item in shown:
+            show(item)
+        if rest := len(items) - len(shown):
+            print_hanging(self._console, _INDENT, f"-v shows {rest:,} more.", "dim")
+        self._console.print()
 
-    def stacks(self, stacks: Sequence[StackGroup]) -> None:
-        self.heading("Stacks", stacks)
-        width = len(f"{len(stacks[0].machines):,}") if stacks else 0
-        for stack in self.first(stacks):
-            parts = (stack.gpus, stack.driver and f"driver {stack.driver}", stack.toolkit, stack.frameworks)
-            known = [part for part in parts if part not in (None, "none")]
-            text = Text.assemble(
-                plain(", ".join(known) or "nothing known"), "\n", self._names(stack.machines)
-            )
-            self._beside(Text(f"{len(stack.machines):>{width},}", "bold"), text)
+    def stack(self, stack: StackGroup) -> None:
+        parts = (stack.gpus, stack.driver and f"driver {stack.driver}", stack.toolkit, stack.frameworks)
+        known = ", ".join(part for part in parts if part and part != "none")
+        print_hanging(self._console, Text(f"{len(stack.machines):>5}  ", "bold"), known or "nothing known")
+        print_hanging(self._console, Text(" " * 7), self._names(stack.machines), "cyan")
 
-    def outliers(self, outliers: Sequence[Outlier]) -> None:
-        self.heading("Odd ones out", outliers)
-        for odd in self.first(outliers):
-            what = plain(f": {FACTS.get(odd.fact, odd.fact)} {odd.value}")
-            self.marked(
-                "note", Text.assemble(self._names(odd.machines), what, "\n", plain(usual(odd), "dim"))
-            )
+    def outlier(self, odd: Outlier) -> None:
+        self.marked("note", f"{self._names(odd.machines)}: {FACTS.get(odd.fact, odd.fact)} {odd.value}")
+        print_hanging(self._console, _INDENT, usual(odd), "dim")
 
     def cause(self, cause: Cause) -> None:
-        reach = f"  {cause.severity}{', waived' * cause.waived}, {counted(len(cause.machines), 'machine')}"
-        title = Text.assemble(plain(cause.id, f"bold {STYLES[cause.severity]}"), plain(reach, "dim"))
-        self.marked("none" if cause.waived else cause.severity, title)
-        fixes = set()
-        for variant in cause.variants[: None if self._verbose else _VARIANTS]:
-            self._indented(Text.assemble(self._names(variant.machines), ": ", plain(variant.finding.title)))
-            for fix in () if cause.waived else variant.finding.fixes[:1]:
-                if fix not in fixes:
-                    print_fix(self._console, fix)
-                fixes.add(fix)
-        named = {name for variant in cause.variants[:_VARIANTS] for name in variant.machines}
-        if not self._verbose and (others := [name for name in cause.machines if name not in named]):
-            self._indented(Text.assemble(self._names(others), ": the same, in other words (see -v)"))
+        state = "none" if cause.waived else cause.severity
+        reach = f"{cause.id} on {counted(len(cause.machines), 'machine')}{' (waived)' * cause.waived}"
+        self.marked(state, reach, f"bold {STYLES[state]}")
+        shown = cause.variants if self._verbose else cause.variants[:_VARIANTS]
+        for variant, following in zip(shown, [*shown[1:], None], strict=True):
+            finding = variant.finding
+            print_hanging(self._console, _INDENT, f"{self._names(variant.machines)}: {finding.title}")
+            shared = following is not None and following.finding.fixes[:1] == finding.fixes[:1]
+            if finding.fixes and not (cause.waived or shared):
+                print_fix(self._console, finding.fixes[0])
+        named = {name for variant in shown for name in variant.machines}
+        if others := [name for name in cause.machines if name not in named]:
+            print_hanging(self._console, _INDENT, f"Also {self._names(others)}", tail="(-v shows each)")
 
-    def first(self, items: Sequence[_Item]) -> Iterator[_Item]:
-        yield from items if self._verbose else items[:_ROWS]
-        if not self._verbose and len(items) > _ROWS:
-            self._console.print(plain(f"-v shows {len(items) - _ROWS:,} more.", "dim"))
+    def unreadable(self, machine: Machine) -> None:
+        self.marked("error", f"{machine.name}: {machine.unreadable}")
 
-    def marked(self, state: str, text: Text) -> None:
-        self._beside(mark(self._console, state), text)
+    def marked(self, state: str, text: str, style: str = "", tail: str = "") -> None:
+        print_hanging(self._console, Text.assemble(mark(self._console, state), " "), text, style, tail)
 
-    def _beside(self, label: Text, text: Text) -> None:
-        grid = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 1))
-        grid.add_row(label, text)
-        self._console.print(grid)
-
-    def _indented(self, text: Text) -> None:
-        self._console.print(Padding(text, (0, 0, 0, 2), expand=False))
-
-    def _names(self, names: Sequence[str]) -> Text:
-        return plain(host_list(names, None if self._verbose else _NAMES), "cyan")
+    def _names(self, names: Sequence[str]) -> str:
+        return host_list(names, None if self._verbose else _NAMES)

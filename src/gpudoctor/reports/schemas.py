@@ -33,9 +33,8 @@ def schema(command: str | None = None) -> dict[str, Any]:
         "schema_version": SCHEMA_VERSION,
     }
     if command is not None:
-        return (
-            head | definitions.pop(references[0]["$ref"].rpartition("/")[2]) | head | {"$defs": definitions}
-        )
+        own: dict[str, Any] = definitions.pop(references[0]["$ref"].rpartition("/")[2])
+        return head | own | {"title": head["title"], "$defs": definitions}
     by_command = dict(zip(names, references, strict=True))
     return head | {
         "anyOf": [{"$ref": f"#/$defs/{name}"} for name in names],

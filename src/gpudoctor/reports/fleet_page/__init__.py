@@ -123,7 +123,9 @@ def _stacks(stacks: Sequence[StackGroup]) -> list[Markup]:
 
 def _machines(report: FleetReport) -> Markup:
     groups: dict[str, list[str]] = {machine.name: [] for machine in report.machines}
-    for letter, kind in (("c", report.causes), ("o", report.outliers), ("s", report.stacks)):
+    kinds: dict[str, Sequence[Cause | Outlier | StackGroup]]
+    kinds = {"c": report.causes, "o": report.outliers, "s": report.stacks}
+    for letter, kind in kinds.items():
         for place, group in enumerate(kind):
             for name in group.machines:
                 groups[name].append(f"{letter}{place}")
