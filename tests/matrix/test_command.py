@@ -26,6 +26,8 @@ NVCC = shutil.which("nvcc", path=f"{os.environ.get('PATH', '')}:/usr/local/cuda/
         ("--driver 566.36 --cuda 13.0", "error", "toolkit.newer-than-driver"),
         ("--gpu rtx5090 --driver 550.120", "error", "driver.too-old-for-gpu"),
         ("--gpu mi300x --torch 2.5.1+cu124", "error", "build.wrong-vendor"),
+        ("--gpu mi300x --cuda 12.4", "error", "toolkit.wrong-vendor"),
+        ("--gpu mi300x --cuda 12.4 --rocm 7.2", "ok", None),
         ("--gpu 6700xt --rocm 6.2", "error", "rocm.unsupported-gpu"),
         ("--cuda 12.1 --gcc 13", "error", "toolkit.host-compiler"),
         ("--torch 2.4.0+cu122", "error", "build.no-such-build"),
@@ -41,7 +43,15 @@ def test_combinations(ask, flags, status, first):
 
 @pytest.mark.parametrize(
     "flags",
-    ["--torch 3.1.0+cu140", "--torch 2.16.1", "--torch 2.16.0+rocm10.2", "--cuda 14.0", "--driver 700"],
+    [
+        "--torch 3.1.0+cu140",
+        "--torch 2.16.1",
+        "--torch 2.16.0+rocm10.2",
+        "--cuda 14.0",
+        "--driver 700",
+        "--gpu rtx4060 --cuda 12.1.66",
+        "--gpu mi300x --driver 535",
+    ],
 )
 def test_what_the_data_cannot_know_is_unchecked_and_no_fault(ask, flags):
     answer = ask(flags)

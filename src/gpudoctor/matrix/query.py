@@ -21,9 +21,10 @@ from gpudoctor.snapshot import (
     Stack,
     Toolkit,
 )
-from gpudoctor.versions import major, numbers
+from gpudoctor.versions import major, minor_release, numbers
 
 _OLDEST_BRANCH = 100  # anything lower is a CUDA or ROCm version, given by mistake
+_LAST_UPDATE = 9
 _LINUX_STEP = 5  # Linux branches are multiples of it, from 410 on
 
 
@@ -81,12 +82,25 @@ def _gaps(snapshot: Snapshot, matrix: Matrix) -> Iterator[Gap]:
     why = f"not in the data of {matrix.as_of}"
     if snapshot.nvidia.version and not snapshot.nvidia.cuda:
         yield Gap(f"driver {snapshot.nvidia.version}", why)
+    if snapshot.nvidia.version and snapshot.gpus and not snapshot.gpus_of("nvidia"):
+        yield Gap(f"driver {snapshot.nvidia.version}", "it is NVIDIA's, and no such GPU is named")
     for toolkit in snapshot.toolkits or ():
         if not (matrix.cuda_release if toolkit.stack == "cuda" else matrix.rocm_release)(toolkit.version):
             yield Gap(toolkit.label, why)
+        elif toolkit.stack == "cuda" and _update_is_open(snapshot, matrix, toolkit.version or ""):
+            yield Gap(f"the update of {toolkit.label}", "that is nvcc's build number, not a release")
     for build in snapshot.builds:
         if build.targets is None and build.backend != "cpu":
             yield Gap(f"the GPU code of {build.label} for {snapshot.host.machine}", why)
+
+
+def _update_is_open(snapshot: Snapshot, matrix: Matrix, cuda: str) -> bool:
+    """Whether the verdict turns on an update that a version such as 12.1.66 does not state."""
+    first = f"{minor_release(cuda)}.0"
+    return numbers(cuda)[2] > _LAST_UPDATE and any(
+        matrix.missing_features(gpu, first) != matrix.missing_features(gpu, cuda)
+        for gpu in snapshot.gpus or ()
+    )
 
 
 def parse_driver(matrix: Matrix, text: str) -> tuple[str, bool]:

@@ -12,6 +12,8 @@ from gpudoctor.matrix.store import Matrix
 from gpudoctor.snapshot import Gpu, Vendor
 from gpudoctor.versions import numbers
 
+BY_MODEL = "it depends on the model"
+
 
 class Span(msgspec.Struct, frozen=True):
     """A range of versions. No `first`: older than the data. No `last`: current ones work."""
@@ -31,7 +33,7 @@ class TorchSpan(msgspec.Struct, frozen=True):
 class FeatureSupport(msgspec.Struct, frozen=True):
     name: str
     label: str
-    supported: bool | None  # None: it goes by product, and the query names none or several that differ
+    supported: bool | None  # None: unknown, or as `note` says
     first_toolkit: str | None = None
     note: str = ""
 
@@ -150,11 +152,18 @@ def _features(matrix: Matrix, gpu: Gpu, members: Sequence[GpuModel]) -> tuple[Fe
     rows = {
         each.name: each for each in matrix.table("features", Feature) if each.vendor in (None, gpu.vendor)
     }
+    architecture = matrix.architecture(gpu.arch)
+    # An old architecture may have none of them; a current one without any is one that the table lacks.
+    surveyed = any(each.archs for each in has.values()) or bool(architecture and architecture.last_cuda)
     supports = []
     for name, row in rows.items():
+        verdicts = {name in each.extras for each in members}
         if name in has:
             supports.append(FeatureSupport(name, row.label, True, has[name].first_toolkit, has[name].note))
+        elif row.archs:
+            supports.append(FeatureSupport(name, row.label, False if surveyed else None))
+        elif len(verdicts) == 1:
+            supports.append(FeatureSupport(name, row.label, verdicts.pop()))
         else:
-            verdicts = {False} if row.archs else {name in each.extras for each in members}
-            supports.append(FeatureSupport(name, row.label, verdicts.pop() if len(verdicts) == 1 else None))
+            supports.append(FeatureSupport(name, row.label, None, note=BY_MODEL))
     return tuple(supports)

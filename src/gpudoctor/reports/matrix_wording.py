@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gpudoctor.matrix.lookups import CudaSheet, DriverSheet, GccSheet, RocmSheet, TorchSheet
-from gpudoctor.matrix.sheets import GpuSheet, Recommendation, Span, TorchSpan
+from gpudoctor.matrix.sheets import BY_MODEL, GpuSheet, Recommendation, Span, TorchSpan
 from gpudoctor.snapshot import STACK_NAMES, STACK_OF, Gpu
 from gpudoctor.versions import minor_release
 
@@ -41,7 +41,8 @@ def gpu_lines(sheet: GpuSheet) -> Lines:
         "Note": sheet.note,
         "Link": f"{link}{' at most' if sheet.form == 'laptop' else ''}" if link else "",
         "Features": _features(sheet, stack),
-        "By model": ", ".join(each.label for each in sheet.features if each.supported is None),
+        "By model": ", ".join(each.label for each in sheet.features if each.note == BY_MODEL),
+        "Not known": ", ".join(f.label for f in sheet.features if f.supported is None and not f.note),
         "Lacks": ", ".join(each.label for each in sheet.features if each.supported is False),
         "Driver": _driver(sheet),
         "Toolkit": _toolkits(sheet, stack),

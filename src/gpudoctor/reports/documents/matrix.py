@@ -46,8 +46,14 @@ def matrix_report(
     sheets = tuple(dict.fromkeys(_gpu_sheet(matrix, name) for name in names))
     archs, cuda_version = [each.arch for each in sheets], _version(snapshot, "cuda")
     asked = names or any(each is not None for each in (driver, cuda, rocm, torch, gcc))
+    judged = check_report(snapshot, matrix)
+    if any(each.id == "build.no-such-build" for each in judged.findings):
+        # A build that does not exist has nothing left to check.
+        judged = replace(
+            judged, unchecked=tuple(u for u in judged.unchecked if builds[0].label not in u.what)
+        )
     return MatrixReport(
-        **asdict(check_report(snapshot, matrix)),
+        **asdict(judged),
         as_of=matrix.as_of,
         gpus=sheets,
         compile=compile_flags(matrix, archs, cuda_version) if archs else None,

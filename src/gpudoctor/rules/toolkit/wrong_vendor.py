@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import ChangeToolkit
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import STACK_NAMES, STACK_OF, VENDOR_NAMES, Snapshot
+
+
+@rule("toolkit.wrong-vendor", Layer.TOOLKIT, order=1)
+def wrong_vendor(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The only toolkit that is named is CUDA for AMD GPUs, or ROCm for NVIDIA's.
+
+    Only a query or a file can raise this. On a real machine, the other vendor's toolkit is a harmless leftover.
+    """
+    gpus = snapshot.gpus or ()
+    if snapshot.source != "query" or not gpus or snapshot.frameworks:
+        return
+    if any(snapshot.toolkit(STACK_OF[gpu.vendor]) for gpu in gpus):
+        return
+    vendor = gpus[0].vendor
+    for toolkit in snapshot.toolkits or ():
+        if toolkit.stack != STACK_OF[vendor]:
+            yield Fault(
+                "error",
+                f"{toolkit.label} cannot compile for {name_of(gpus)}",
+                f"{VENDOR_NAMES[vendor]}'s GPUs need {STACK_NAMES[STACK_OF[vendor]]}.",
+                remedies=(ChangeToolkit(STACK_OF[vendor]),),
+                subject=toolkit.stack,
+            )
