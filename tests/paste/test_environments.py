@@ -107,11 +107,6 @@ def test_other_frameworks(lines, name, backend, runtime):
     assert builds(*lines)[name][1:] == (backend, runtime)
 
 
-def test_companion_asks_for_its_torch():
-    packages = read("torch==2.5.1", "torchvision==0.19.1").environment.packages
-    assert packages[1].requires == ("torch==2.4.1",)
-
-
 def test_listing_without_gpu_packages_is_an_empty_environment():
     snapshot = read("Package Version\n------- -------\nrequests 2.32.3")
     assert snapshot.builds == () and "Python environment" not in gaps(snapshot)

@@ -98,7 +98,7 @@ def test_rocminfo_without_access():
 
 def test_rocminfo_without_gpus_is_not_clean():
     snapshot = read(SAMPLES["rocminfo.txt"].partition("Agent 2")[0], "*** Done ***")
-    assert snapshot.gpus is None and gaps(snapshot)["AMD GPUs"].failed
+    assert snapshot.gpus is None and "Why ROCm sees no GPU" in gaps(snapshot)
 
 
 def test_amd_tools_name_each_gpu_once():

@@ -62,6 +62,6 @@ def read_paste(text: str, name: str) -> Snapshot:
         snapshot, gpus=snapshot.gpus and tuple(with_architecture(each, matrix) for each in snapshot.gpus)
     )
     if snapshot.environment:
-        snapshot = replace(snapshot, environment=with_builds(snapshot.environment, matrix))
+        snapshot = replace(snapshot, environment=with_builds(snapshot.environment, snapshot.host, matrix))
     gaps = {gap.what: gap for gap in (*missing_facts(snapshot, matrix), *snapshot.gaps)}
     return replace(snapshot, gaps=tuple(gaps.values()))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gpudoctor.matrix import Matrix
 from gpudoctor.matrix.builds import ORIGIN, parse_variant
 from gpudoctor.readers.paste.merge import fill, same_release
-from gpudoctor.snapshot import Build, Environment, Package, Stack
+from gpudoctor.snapshot import Build, Environment, Host, LibraryFile, LibraryNeed, Package, Stack
 from gpudoctor.versions import major, minor_release, numbers
 
 _FRAMEWORKS = ("torch", "tensorflow", "jax", "cupy", "onnxruntime", "ctranslate2")
@@ -26,10 +26,10 @@ _PLUGIN = re.compile(r"jax-(cuda|rocm)(\d+)-plugin")
 _CUDA_RUNTIME = re.compile(r"nvidia-cuda-runtime(-cu\d+)?")
 
 
-def with_builds(environment: Environment, matrix: Matrix) -> Environment:
+def with_builds(environment: Environment, host: Host, matrix: Matrix) -> Environment:
     """The builds that the paste states stand; the packages add what they lack."""
     packages = tuple(_with_requirement(each, matrix) for each in _with_owners(environment.packages))
-    builds = {build.name: build for build in _listed(packages, matrix)}
+    builds = {build.name: build for build in _listed(packages, host, matrix)}
     for stated in environment.builds:
         stated = _with_rocm_release(stated, matrix)
         listed = builds.get(stated.name, stated)
@@ -37,7 +37,9 @@ def with_builds(environment: Environment, matrix: Matrix) -> Environment:
             replace(stated, role=listed.role, host=listed.host) if stated.backend else fill(stated, listed)
         )
     return replace(
-        environment, packages=packages, builds=tuple(_as_nightly(each, matrix) for each in builds.values())
+        environment,
+        packages=packages,
+        builds=tuple(_with_cudnn(_as_nightly(each, matrix), packages) for each in builds.values()),
     )
 
 
@@ -53,22 +55,15 @@ def _with_owners(packages: tuple[Package, ...]) -> Iterator[Package]:
 
 
 def _with_requirement(package: Package, matrix: Matrix) -> Package:
-    """A listing hides which torch a companion asks for; the tables know it for published releases."""
-    version = package.version.partition("+")[0]
-    if package.name in ("torchvision", "torchaudio"):
-        served = list(
-            dict.fromkeys(r.version for r in matrix.torch_builds if version in getattr(r, package.name))
-        )
-        if served:
-            return replace(package, requires=(f"torch{'==' if len(served) == 1 else '>='}{served[0]}",))
-    elif package.name == "vllm" and version == package.version:
+    """A listing hides which torch vLLM asks for; the tables know it for some releases."""
+    if package.name == "vllm":
         for row in matrix.framework_builds:
-            if row.distribution == "vllm" and row.torch and version in (row.first, row.version):
+            if row.distribution == "vllm" and row.torch and package.version in (row.first, row.version):
                 return replace(package, requires=(f"torch{row.torch}",))
     return package
 
 
-def _listed(packages: tuple[Package, ...], matrix: Matrix) -> Iterator[Build]:
+def _listed(packages: tuple[Package, ...], host: Host, matrix: Matrix) -> Iterator[Build]:
     for name in (*_FRAMEWORKS, *_TORCH_COMPANIONS):
         owners = [each for each in packages if (each.provides or each.name) == name and each.active]
         if not owners:
@@ -77,6 +72,8 @@ def _listed(packages: tuple[Package, ...], matrix: Matrix) -> Iterator[Build]:
         build = _by_name(name, owners[-1]) if len(owners) == 1 else Build(name, owners[-1].version)
         if name in _TORCH_COMPANIONS:
             yield replace(build, role="companion", host="torch", compiles_on_use=name == "deepspeed")
+        elif owners[0].name == "tensorflow" and len(owners) == 1 and owners[0].installer != "conda":
+            yield _tensorflow(build, packages, host)
         elif name == "jax":
             yield _jax(build, packages)
         elif name == "torch" and build.backend is None and owners[0].installer != "conda":
@@ -116,6 +113,14 @@ def _jax(build: Build, packages: tuple[Package, ...]) -> Build:
         return replace(build, backend="cuda", runtime=cuda[1], compiles_kernels=True)
     # A plugin would be listed beside jaxlib, even through grep.
     return replace(build, backend="cpu") if library and "+" not in library.version else build
+
+
+def _tensorflow(build: Build, packages: tuple[Package, ...], host: Host) -> Build:
+    """PyPI's is a CUDA build on x86-64 Linux, and was one on Windows up to 2.10."""
+    if host.system == "windows":
+        return replace(build, backend="cuda" if numbers(build.version, 2) <= (2, 10) else "cpu")
+    on_linux = host.system == "linux" or any(_CUDA_RUNTIME.fullmatch(each.name) for each in packages)
+    return replace(build, backend="cuda") if on_linux and host.machine in (None, "x86_64") else build
 
 
 def _torch_by_its_libraries(build: Build, packages: tuple[Package, ...], matrix: Matrix) -> Build:
@@ -163,3 +168,17 @@ def _as_nightly(build: Build, matrix: Matrix) -> Build:
     return replace(
         build, targets=targets, recalled=release.recalled or build.backend == "cuda", origin=ORIGIN
     )
+
+
+def _with_cudnn(build: Build, packages: tuple[Package, ...]) -> Build:
+    """These load the cuDNN wheel beside them. Where there are several, the last installed won: unknown."""
+    wheels = [each for each in packages if re.fullmatch(r"nvidia-cudnn-cu\d\d", each.name)]
+    from_pip = build.name in ("jax", "tensorflow") or (build.name == "torch" and "+cu" in build.version)
+    if not from_pip or build.backend != "cuda" or len(wheels) != 1:
+        return build
+    wheel, cuda = wheels[0], wheels[0].name[-2:]
+    if major(build.runtime) not in (0, int(cuda)):
+        return build
+    soname = f"libcudnn.so.{major(wheel.version)}"
+    copy = LibraryFile(f"nvidia/cudnn/lib/{soname}", "preload", wheel.version, cuda, owner=wheel.name)
+    return replace(build, libraries=(LibraryNeed("cudnn", soname, "convolutions", copies=(copy,)),))

@@ -20,6 +20,7 @@ from gpudoctor.readers.paste.packages import VERSION
 from gpudoctor.readers.paste.smi_list import listed_gpus
 from gpudoctor.readers.paste.values import GFX, Lines, dotted, key_and_value
 from gpudoctor.snapshot import Build, Environment, Gap, Gpu, NvidiaDriver, Package, Snapshot
+from gpudoctor.snapshot.symptoms import TORCH_SEES_NO_GPU
 from gpudoctor.versions import minor_release
 
 MARKS = ("PyTorch version", "GPU models and configuration", "[pip3] ", "[conda] ")
@@ -125,7 +126,7 @@ def _gaps(fields: dict[str, str], torch: Build | None, gpus: tuple[Gpu, ...]) ->
     if gpus and gpus[0].vendor == "amd":
         yield Gap("Further AMD GPUs", "collect_env names only the first")
     if torch and torch.vendor and fields.get("is cuda available") in ("False", "No"):
-        yield Gap("Why torch sees no GPU", 'collect_env says "Is CUDA available: False"', failed=True)
+        yield TORCH_SEES_NO_GPU
 
 
 def _listings(report: Lines, torch: Build | None) -> Iterator[Environment]:

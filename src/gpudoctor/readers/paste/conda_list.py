@@ -39,16 +39,20 @@ def read_environments(lines: Lines) -> Iterator[Environment]:
     strings = {(normalised(row[1]), row[2]): row[3] for row in reversed(rows)}
     packages = (Package(normalised(row[1]), row[2], "pip" if row[3] == "pypi_0" else "conda") for row in rows)
     for listing in listings(packages):
-        builds = filter(None, (_build(each, strings[each.name, each.version]) for each in listing))
-        overwritten = any(each.name == "torch" for each in listing)
-        yield Environment(
-            kind="conda",
-            packages=tuple(
-                replace(each, active=False) if overwritten and each.name == "pytorch" else each
-                for each in listing
-            ),
-            builds=tuple(build for build in builds if not (overwritten and build.name == "torch")),
-        )
+        yield _environment({each: _build(each, strings[each.name, each.version]) for each in listing})
+
+
+def _environment(builds: dict[Package, Build | None]) -> Environment:
+    """conda lists a torch from pip beside its own pytorch only where pip has overwritten that."""
+    overwritten = any(package.name == "torch" for package in builds)
+    packages, in_use = [], []
+    for package, build in builds.items():
+        if overwritten and package.name == "pytorch":
+            packages.append(replace(package, active=False, cpu_only=bool(build and build.backend == "cpu")))
+        else:
+            packages.append(package)
+            in_use += [build] if build else []
+    return Environment(kind="conda", packages=tuple(packages), builds=tuple(in_use))
 
 
 def _build(package: Package, string: str) -> Build | None:

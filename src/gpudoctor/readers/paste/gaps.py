@@ -13,8 +13,13 @@ def missing_facts(snapshot: Snapshot, matrix: Matrix) -> Iterator[Gap]:
         yield _absent("Toolkit", None if snapshot.gpus_of("amd") else "nvcc --version")
     if snapshot.environment is None:
         yield _absent("Python environment", "python -m torch.utils.collect_env")
+    packages = snapshot.environment.packages if snapshot.environment else ()
     for stated, build in zip(snapshot.frameworks, completed.frameworks, strict=True):
-        if build.backend is None:
+        owners = [each.name for each in packages if each.active and each.provides == build.name]
+        if len(owners) > 1:
+            why = f"{' and '.join(owners)} overwrite each other, and the paste does not say which came last"
+            yield Gap(f"Which {build.name} is imported", why)
+        elif build.backend is None:
             yield Gap(build.label, "the paste does not say what it was built for")
         elif stated.backend is None and "+" not in build.version:
             yield Gap(f"The variant of {build.label}", "not in the paste, so PyPI's is assumed")

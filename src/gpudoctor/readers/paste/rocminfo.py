@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from gpudoctor.readers.paste.values import GFX, Lines, integer, key_and_value, sections
-from gpudoctor.snapshot import AmdDriver, DeviceNode, Gap, Gpu, Host, Snapshot
+from gpudoctor.snapshot import AmdDriver, DeviceNode, Gpu, Host, Snapshot
+from gpudoctor.snapshot.symptoms import ROCM_SEES_NO_GPU
 
 MARKS = ("ROCk module", "Marketing Name:", "/dev/kfd read-write")
 
@@ -34,8 +35,7 @@ def read(lines: Lines) -> Iterator[Snapshot]:
         if gpus := _cards([_fields(agent) for agent in sections(run, _GPU_NAME.match)]):
             yield Snapshot(source="paste", host=host, gpus=gpus)
         elif runs and any(line.strip("* ") == "Done" for line in run):
-            gap = Gap("AMD GPUs", "rocminfo lists none, so ROCm can use none", failed=True)
-            yield Snapshot(source="paste", host=host, gaps=(gap,))
+            yield Snapshot(source="paste", host=host, gaps=(ROCM_SEES_NO_GPU,))
 
 
 def _driver(text: str) -> AmdDriver:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gpudoctor.readers.paste.smi_fields import ORIGIN
 from gpudoctor.readers.paste.values import ADDRESS, Lines, pci_address
 from gpudoctor.snapshot import Gpu, Health, Module, NvidiaDriver, Snapshot, Start
+from gpudoctor.snapshot.symptoms import NVML_SEES_NO_GPU
 
 MARKS = ("NVML", "NVIDIA-SMI has", "No devices were found", "device handle for GPU", "NVRM version:")
 
@@ -27,7 +28,7 @@ def read(lines: Lines) -> Iterator[Snapshot]:
         if message in text:
             yield _driver(NvidiaDriver(nvml_start=Start("error", code, detail=message)))
     if "No devices were found" in lines:
-        yield _driver(NvidiaDriver(nvml_start=Start("ok", detail="No devices were found", devices=0)))
+        yield Snapshot(source="paste", gaps=(NVML_SEES_NO_GPU,))
     if lost := dict.fromkeys(map(pci_address, _LOST.findall(text))):
         gpus = (Gpu("nvidia", address=each, health=Health(lost=True), origins=(ORIGIN,)) for each in lost)
         yield Snapshot(source="paste", gpus=tuple(gpus))

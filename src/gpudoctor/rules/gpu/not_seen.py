@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules import causes
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.snapshot import Snapshot
+from gpudoctor.snapshot.symptoms import NVML_SEES_NO_GPU, ROCM_SEES_NO_GPU, TORCH_SEES_NO_GPU
+
+_WITNESSES = {NVML_SEES_NO_GPU: "nvidia-smi", ROCM_SEES_NO_GPU: "ROCm", TORCH_SEES_NO_GPU: "torch"}
+_CAUSES = (*causes.NO_START, "driver.unresponsive", "build.needs-newer-driver", "build.wrong-vendor")
+
+
+@rule("gpu.not-seen", Layer.RESULT, order=0, echo_of=_CAUSES)
+def not_seen(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A pasted report says that torch, nvidia-smi or rocminfo sees no GPU, and does not show why.
+
+    The usual causes leave no trace in such a report: a container started without the GPU, a kernel
+    module that is not loaded, CUDA_VISIBLE_DEVICES, or a machine that has no GPU. Where the paste does
+    show a cause, this finding is folded beneath it.
+    """
+    for gap in [gap for gap in _WITNESSES if gap in snapshot.gaps][:1]:
+        driver = snapshot.nvidia.version
+        state = f"nvidia-smi works, with driver {driver}" if driver else "it found no NVIDIA driver version"
+        about_cuda = gap == TORCH_SEES_NO_GPU and any(each.backend == "cuda" for each in snapshot.frameworks)
+        yield Fault(
+            "error",
+            f"{_WITNESSES[gap]} sees no GPU",
+            "Programs there fail, or run on the CPU.",
+            (gap.why, *[state] * about_cuda),
+            (Advice("Run `gpudoctor check` on that machine, in the same environment, to see why"),),
+        )

@@ -1,0 +1,7 @@
+"""Gaps that are more than an unknown: a paste shows that something fails, but not why."""
+
+from gpudoctor.snapshot.record import Gap
+
+TORCH_SEES_NO_GPU = Gap("Why torch sees no GPU", 'collect_env says "Is CUDA available: False"')
+NVML_SEES_NO_GPU = Gap("Why nvidia-smi sees no GPU", 'it says "No devices were found"')
+ROCM_SEES_NO_GPU = Gap("Why ROCm sees no GPU", "rocminfo lists only CPUs")
