@@ -5,7 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from gpudoctor.cli.app import app
+from gpudoctor.cli.app import build
 from tests.e2e import machines
 from tests.rig.machine import HOSTNAME, LOGIN
 from tests.rig.score import try_case
@@ -24,7 +24,7 @@ def test_diagnosis(name, tmp_path):
 
     saved = tmp_path / "report.json"
     saved.write_text(text)
-    replayed = CliRunner().invoke(app, ["check", "--json", "--from", str(saved)])
+    replayed = CliRunner().invoke(build(("check",)), ["check", "--json", "--from", str(saved)])
     assert json.loads(replayed.stdout) == result.report
 
 

@@ -4,5 +4,5 @@ case @how@ in
 crash) kill -SEGV $$ ;;
 hang) trap '' TERM INT; sleep 1000 & wait ;;
 esac
-printf '\377\376\033[31m[/bold]release ., V\000\001\n42\n' | tee /dev/stderr
+for descriptor in 1 2; do printf '\377\376\033[31m[/bold]release ., V\000\001\n42\n' >&$descriptor; done
 [ @how@ = garbage ] || exec @real@ "$@"

@@ -29,3 +29,11 @@ int hipGetDevicePropertiesR0600(char *out, int gpu) {
     snprintf(out + ARCH_AT, TEXT, "%s", gpu_fact(gpu, "arch"));
     return hipDeviceTotalMem((size_t *)(out + MEMORY_AT), gpu);
 }
+ALIAS(hipGetDeviceProperties, hipGetDevicePropertiesR0600);
+
+int hipDeviceGetPCIBusId(char *out, int size, int gpu) {
+    snprintf(out, size, "0000:%02x:00.0", 4 * gpu + 3);
+    return check(gpu);
+}
+
+const char *hipGetErrorString(int code) { return code == NO_DEVICE ? "no ROCm-capable device is detected" : "error"; }
