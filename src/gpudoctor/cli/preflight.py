@@ -1,0 +1,89 @@
+"""`gpudoctor preflight`."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from gpudoctor.cli.options import Compat, Fail, FailOn, From, Json, Verbose
+from gpudoctor.cli.output import emit_json, exit_for
+from gpudoctor.cli.target import Driver, Gpus, target_machine
+from gpudoctor.errors import InputError
+
+Files = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE...", help="Dockerfiles, Compose files, dependency lists, or folders of them."
+    ),
+]
+BuildArgs = Annotated[
+    list[str] | None,
+    typer.Option("--build-arg", metavar="NAME=VALUE", help="As for docker build. Repeatable."),
+]
+Stage = Annotated[
+    str | None, typer.Option("--target", metavar="STAGE", help="Judge this stage, not the last.")
+]
+Context = Annotated[
+    str | None,
+    typer.Option("--context", metavar="DIR", help="The folder that a Dockerfile's COPY reads from."),
+]
+Extras = Annotated[
+    list[str] | None, typer.Option("--extra", metavar="NAME", help="A project's extra or group. Repeatable.")
+]
+PythonVersion = Annotated[
+    str | None,
+    typer.Option(
+        "--python-version", metavar="X.Y", help="The Python that a dependency list is installed for."
+    ),
+]
+
+
+def command(
+    files: Files,
+    gpus: Gpus = None,
+    driver: Driver = None,
+    source: From = None,
+    build_args: BuildArgs = None,
+    stage: Stage = None,
+    context: Context = None,
+    extras: Extras = None,
+    python_version: PythonVersion = None,
+    as_json: Json = False,
+    verbose: Verbose = False,
+    fail_on: Fail = FailOn.error,
+    compat: Compat = None,
+) -> None:
+    """Judge a Dockerfile, Compose, requirements or lock file before it is built."""
+    from msgspec.structs import replace
+
+    from gpudoctor.matrix import load_matrix
+    from gpudoctor.readers.recipes.assemble import assemble
+    from gpudoctor.readers.recipes.files import Session
+    from gpudoctor.readers.recipes.load import read_plans
+    from gpudoctor.reports.documents.preflight import preflight_report
+    from gpudoctor.snapshot import Environment
+
+    if python_version and not re.fullmatch(r"3\.[0-9]{1,2}(\.[0-9]{1,2})?", python_version):
+        raise InputError(f"--python-version {python_version!r} is not a version such as 3.12")
+    matrix = load_matrix(compat)
+    session = Session(matrix, _assignments(build_args or []), stage, context, frozenset(extras or ()))
+    plans = read_plans(session, files)
+    target = target_machine(matrix, gpus, driver, source)
+    if python_version:
+        target = replace(target, environment=Environment(version=python_version))
+    report = preflight_report([assemble(plan, target, matrix) for plan in plans], target, matrix)
+    if as_json:
+        emit_json(report)
+    else:
+        from gpudoctor.reports.console import make_console
+        from gpudoctor.reports.preflight_text import print_preflight
+
+        print_preflight(make_console(), report, verbose)
+    exit_for(report.status, fail_on)
+
+
+def _assignments(texts: list[str]) -> dict[str, str]:
+    for text in texts:
+        if "=" not in text:
+            raise InputError(f"--build-arg {text!r} is not NAME=VALUE")
+    return dict(text.split("=", 1) for text in texts)

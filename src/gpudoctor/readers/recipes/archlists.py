@@ -1,0 +1,65 @@
+"""The settings by which build systems are told which GPUs to compile for."""
+
+import re
+
+from gpudoctor.readers.recipes.script import Word
+from gpudoctor.snapshot.recipe import ArchList
+
+_TORCH = ("TORCH_CUDA_ARCH_LIST",)
+_CMAKE = ("CMAKE_CUDA_ARCHITECTURES", "CUDAARCHS")
+_AMD = ("PYTORCH_ROCM_ARCH", "AMDGPU_TARGETS", "GPU_TARGETS", "CMAKE_HIP_ARCHITECTURES", "HCC_AMDGPU_TARGET")
+_DEFINE = re.compile(rf"-D({'|'.join(_CMAKE + _AMD)})(?::\w+)?=(\S+)")
+_NVCC_FLAG = re.compile(
+    r"(?:^|\s)(-arch|--gpu-architecture|-code|--gpu-code|-gencode|--generate-code)[= ](\S+)"
+)
+_HIPCC_FLAG = re.compile(r"--(?:offload-arch|amdgpu-target)=(\S+)")
+
+
+def arch_lists(settings: dict[str, Word]) -> list[ArchList]:
+    """Those in variables, whether by name or as -D flags in a value such as that of CMAKE_ARGS."""
+    named = [(name, word.text, word.at) for name, word in settings.items()]
+    named += [(name, value, at) for _, text, at in named for name, value in _DEFINE.findall(text)]
+    parsed = ((name, value.strip("\"'"), at) for name, value, at in named if name in _TORCH + _CMAKE + _AMD)
+    return [
+        ArchList(name, value, found, at) for name, value, at in parsed if (found := _targets(name, value))
+    ]
+
+
+def compiler_flags(words: list[Word]) -> list[ArchList]:
+    """That of an nvcc or hipcc command."""
+    line = " ".join(word.text for word in words)
+    flags = _NVCC_FLAG.findall(line)
+    values = [value for _, value in flags] or _HIPCC_FLAG.findall(line)
+    has_code = any(flag.endswith(("-code", "gencode")) for flag, _ in flags)
+    targets: list[str] = []
+    for flag, value in flags:
+        names = re.findall(r"(?:sm|compute)_\d{2,3}[af]?\b", value.rpartition("code=")[2])
+        if not names:  # native, all, or a variable
+            return []
+        if flag.endswith(("-code", "gencode")):
+            targets += names
+        elif not has_code:  # -arch=sm_86 alone adds its PTX
+            targets += [names[0], names[0].replace("sm", "compute")]
+    targets = targets or list(_targets(_AMD[0], ",".join(values)))
+    setting = "-arch" if flags else "--offload-arch"
+    return (
+        [ArchList(setting, " ".join(values), tuple(dict.fromkeys(targets)), words[0].at)] if targets else []
+    )
+
+
+def _targets(setting: str, value: str) -> tuple[str, ...]:
+    """Nothing where any entry is one that we cannot tell, such as "native" or "Ampere"."""
+    entries = [_entry(setting, each) for each in re.split(r"[;,\s\\]+", value) if each]
+    return tuple(dict.fromkeys(target for entry in entries for target in entry)) if all(entries) else ()
+
+
+def _entry(setting: str, text: str) -> tuple[str, ...]:
+    if setting in _TORCH and (match := re.fullmatch(r"(\d{1,2})\.(\d[af]?)(\+PTX)?", text)):
+        number = match[1] + match[2]
+        return (f"sm_{number}", f"compute_{number}") if match[3] else (f"sm_{number}",)
+    if setting in _CMAKE and (match := re.fullmatch(r"(\d{2,3}[af]?)(-real|-virtual)?", text)):
+        kinds = {"-real": ("sm",), "-virtual": ("compute",), None: ("sm", "compute")}[match[2]]
+        return tuple(f"{kind}_{match[1]}" for kind in kinds)
+    if setting in _AMD and (match := re.fullmatch(r"(gfx[0-9a-f]{3,4}|gfx[\d-]+generic)(:\S+)?", text)):
+        return (match[1],)
+    return ()

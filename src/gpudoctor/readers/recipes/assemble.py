@@ -1,0 +1,140 @@
+"""Makes a snapshot of the machine that a plan would build."""
+
+import re
+from typing import Literal
+
+from msgspec.structs import replace
+
+from gpudoctor.matrix import Matrix, complete
+from gpudoctor.readers.recipes.conda_choice import toolkit_from_conda
+from gpudoctor.readers.recipes.markers import Platform
+from gpudoctor.readers.recipes.packages import is_cuda_library
+from gpudoctor.readers.recipes.plan import Choice, Plan
+from gpudoctor.readers.recipes.resolver import Resolver
+from gpudoctor.readers.recipes.words import UNKNOWN
+from gpudoctor.snapshot import VENDOR_OF, Build, Environment, Gap, Gpu, LibraryNeed, Snapshot, Toolkit
+from gpudoctor.snapshot.recipe import Origin, Recipe
+from gpudoctor.versions import major
+
+# Indices depend on how many GPUs the container is given, so only values that hold none are judged.
+_SELECTS_GPUS = re.compile(r"\d|GPU-|MIG-")
+_JUDGED = ("HSA_OVERRIDE_GFX_VERSION", "NVIDIA_DISABLE_REQUIRE")
+_VISIBILITY = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+
+
+def assemble(plan: Plan, target: Snapshot, matrix: Matrix) -> Snapshot:
+    """`target` is the machine to run on: its GPUs, its driver and, outside an image, its Python."""
+    platform = _platform(plan, target)
+    resolver = Resolver(plan, platform, matrix)
+    choices = _one_for_each_import(resolver.chosen)
+    builds = tuple(replace(each.build, libraries=_absent_libraries(each, plan, resolver)) for each in choices)
+    toolkit, toolkit_origin = _toolkit(plan, builds)
+    variables = _variables(plan)
+    origins = [Origin(each.build.name, each.at, each.reason) for each in choices]
+    origins += [Origin(name, plan.variables[name].at) for name in variables]
+    recipe = Recipe(
+        plan.file,
+        plan.image,
+        plan.service,
+        (*origins, *filter(None, [toolkit_origin])),
+        tuple(plan.compilations),
+        tuple(plan.arch_lists),
+        tuple(plan.drivers),
+        tuple(resolver.conflicts),
+    )
+    host = replace(target.host, machine=platform.machine, glibc=platform.glibc)
+    snapshot = replace(
+        target,
+        host=replace(host, system="windows" if platform.windows else "linux", wsl=_wsl(target, platform)),
+        gpus=_gpus(plan, target, builds),
+        variables=variables,
+        toolkits=(toolkit,) if toolkit else None,
+        environment=Environment(version=_last_python(plan) or platform.python, builds=builds),
+        recipe=recipe,
+    )
+    snapshot = complete(snapshot, matrix)
+    return replace(snapshot, gaps=(*plan.gaps, *resolver.gaps, *_unknown_targets(snapshot)))
+
+
+def _platform(plan: Plan, target: Snapshot) -> Platform:
+    machine = plan.machine or target.host.machine or "x86_64"
+    if plan.image or plan.service:
+        return Platform(machine, python=plan.python, glibc=plan.glibc)
+    python = re.match(r"\d+\.\d+", target.environment.version or "") if target.environment else None
+    return Platform(
+        machine, target.host.system == "windows", python[0] if python else None, target.host.glibc
+    )
+
+
+def _wsl(target: Snapshot, platform: Platform) -> Literal[0, 2]:
+    """A container on Windows runs in WSL 2."""
+    return 2 if target.host.windows_driver and not platform.windows else 0
+
+
+def _last_python(plan: Plan) -> str | None:
+    return next((each.python for each in reversed(plan.installs) if each.python), None)
+
+
+def _one_for_each_import(chosen: dict[str, Choice]) -> list[Choice]:
+    """Where a CPU and a GPU distribution own one import, the order of installation decides, which pip
+    does not promise. The GPU one is what was meant."""
+    ordered = sorted(chosen.values(), key=lambda each: each.build.backend != "cpu")
+    return list({each.build.name: each for each in ordered}.values())
+
+
+def _gpus(plan: Plan, target: Snapshot, builds: tuple[Build, ...]) -> tuple[Gpu, ...] | None:
+    stack = plan.image.stack if plan.image else None
+    if plan.service and not plan.service.access:
+        hidden = any(
+            plan.variables[name].text in ("", "-1") for name in _VISIBILITY if name in plan.variables
+        )
+        if hidden or not (stack or any(build.vendor for build in builds)):
+            return None  # a service that is meant for the CPU
+    # With no GPU named, the image still tells whose it is for.
+    return target.gpus or ((Gpu(VENDOR_OF[stack]),) if stack == "rocm" else None)
+
+
+def _variables(plan: Plan) -> dict[str, str]:
+    return {
+        name: word.text
+        for name, word in plan.variables.items()
+        if name in _JUDGED or (name in _VISIBILITY and not _SELECTS_GPUS.match(word.text))
+        if UNKNOWN not in word.text
+    }
+
+
+def _toolkit(plan: Plan, builds: tuple[Build, ...]) -> tuple[Toolkit | None, Origin | None]:
+    for install in reversed(plan.installs):
+        if install.tool == "conda" and (found := toolkit_from_conda(install)):
+            return found[0], Origin("toolkit", found[1].at)
+    image = plan.image
+    if not (image and image.stack and image.version) or (image.stack == "cuda" and not image.checks_driver):
+        return None, None
+    # With no framework, the image's libraries do the work, for programs that this release compiled.
+    only_runtime = image.compiler is False and bool(builds)
+    toolkit = Toolkit(image.stack, image.version, compiler="" if only_runtime else None, chosen_by=("PATH",))
+    return toolkit, Origin("toolkit", image.at)
+
+
+def _absent_libraries(choice: Choice, plan: Plan, resolver: Resolver) -> tuple[LibraryNeed, ...]:
+    """Only where nothing at all could supply them: PyTorch, for one, loads copies that others use."""
+    build, image = choice.build, plan.image
+    if choice.bundles_libraries or image is None or image.libraries is None or plan.adds_libraries:
+        return ()
+    if any(map(is_cuda_library, resolver.names)) or "torch" in resolver.names or resolver.gaps:
+        return ()
+    cuda, cudnn = major(build.runtime), major(build.cudnn)
+    absent = []
+    if cuda and not (image.libraries and major(image.version) in (cuda, 0)):
+        absent.append(LibraryNeed("cublas", f"libcublas.so.{cuda}"))
+    if cudnn and image.cudnn is not None and major(image.cudnn) != cudnn:
+        absent.append(LibraryNeed("cudnn", f"libcudnn.so.{cudnn}"))
+    return tuple(absent)
+
+
+def _unknown_targets(snapshot: Snapshot) -> list[Gap]:
+    return [
+        Gap(f"which GPUs {build.label} has code for", "gpudoctor has no data on this build")
+        for build in snapshot.frameworks
+        if build.vendor and build.targets is None and not build.compiles_kernels
+    ]

@@ -1,0 +1,92 @@
+"""conda's environment files and commands."""
+
+import re
+from collections.abc import Iterator
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from gpudoctor.errors import InputError
+from gpudoctor.readers.recipes.files import Session, dig, parse_yaml, place_of, sequence, strings
+from gpudoctor.readers.recipes.plan import Install, Plan, Wanted
+from gpudoctor.readers.recipes.requirements import Arguments, Opener, Text
+from gpudoctor.readers.recipes.script import Word
+from gpudoctor.snapshot import Gap
+from gpudoctor.snapshot.recipe import Place
+
+_MATCH_SPEC = re.compile(
+    r"(?:(?P<channel>\S+)::)?(?P<name>[\w.-]+) ?(?P<version>(?:[<>=!~]{0,2} ?[\d*][\w.*]*,? ?){0,4}?)"
+    r"(?:(?:=| )(?P<build>[a-z*][\w.*]*))?(?:\[.*\])?"
+)
+_WITH_VALUE = ("-n", "--name", "-p", "--prefix", "-r", "--root-prefix", "--solver")
+
+
+def read_environment(session: Session, text: str, file: str) -> list[Plan]:
+    return [Plan(file, installs=_from_yaml(session, Text(text, Place(file, 1))))]
+
+
+def _from_yaml(session: Session, text: Text) -> list[Install]:
+    document = parse_yaml("\n" * (text.at.line - 1) + text.content, text.at.file)
+    entries = dig(document, "dependencies")
+    if not isinstance(entries, list):
+        raise InputError(f"{text.at.file} has no list of dependencies")
+    install = Install(text.at, "conda", extra_indexes=list(map(str, strings(dig(document, "channels")))))
+    for entry in strings(entries):
+        _add(install, Word(entry, place_of(entry, text.at)))
+    pip = Install(text.at, python=install.python)
+    arguments = Arguments(session, pip)
+    for entry in entries:
+        for line in filter(None, strings(sequence(dig(entry, "pip")))):
+            arguments.read_line(Word(line.strip(), place_of(line, text.at)))
+    return [install, pip]
+
+
+def read_command(session: Session, words: list[Word], open_file: Opener) -> list[Install]:
+    verbs = [at for at, word in enumerate(words[:4]) if word.text in ("install", "create", "update")]
+    if not verbs:
+        return []
+    install, from_files = Install(words[0].at, "conda"), []
+    for option, word in _arguments(words[verbs[0] + 1 :]):
+        if option in ("-c", "--channel"):
+            install.extra_indexes.append(word.text)
+        elif option in ("-f", "--file"):
+            text = open_file(word.text) if word.text.endswith((".yml", ".yaml")) else None
+            from_files += _from_yaml(session, text) if text else []
+            install.unread += (
+                [] if text else [Gap(f"{word.text}, named at {word.at}", "the file was not read")]
+            )
+        elif not option:
+            _add(install, word)
+    return [*from_files, install]
+
+
+def _arguments(words: list[Word]) -> Iterator[tuple[str, Word]]:
+    rest = iter(words)
+    for word in rest:
+        option, attached, value = word.text.partition("=")
+        if not option.startswith("-"):
+            yield "", word
+        elif option in ("-c", "--channel", "-f", "--file", *_WITH_VALUE):
+            yield option, word._replace(text=value) if attached else next(rest, word)
+
+
+def _add(install: Install, word: Word) -> None:
+    spec = _MATCH_SPEC.fullmatch(word.text.strip().lower()[:120])
+    if not spec:
+        return
+    name, version = spec["name"], spec["version"].replace(" ", "")
+    if name == "python":
+        exact = re.match(r"={0,2}(3\.\d{1,2})", version)
+        install.python = exact[1] if exact else None
+    # The build string, which says cuda or cpu, travels as the one extra.
+    extras = frozenset(filter(None, [spec["build"]]))
+    install.wanted.append(Wanted(name, word.at, _specifier(version), extras, index=spec["channel"]))
+
+
+def _specifier(version: str) -> SpecifierSet:
+    """In conda, =2.1 means any 2.1.x."""
+    if loose := re.fullmatch(r"=?(\d+(?:\.\d+)*)\.?\*?", version):
+        version = f"=={loose[1]}.*"
+    try:
+        return SpecifierSet(version)
+    except InvalidSpecifier:
+        return SpecifierSet()

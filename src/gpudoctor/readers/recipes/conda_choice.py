@@ -1,0 +1,65 @@
+"""What conda would install, where the file leaves its solver no choice of backend."""
+
+import re
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.readers.recipes.images import UNKNOWN_VERSION
+from gpudoctor.readers.recipes.packages import is_compiler
+from gpudoctor.readers.recipes.plan import Choice, Install, Wanted
+from gpudoctor.readers.recipes.torch_choice import admits
+from gpudoctor.snapshot import Build, Gap, Toolkit
+from gpudoctor.versions import minor_release, numbers
+
+LAST_ON_PYTORCH_CHANNEL = (2, 5)
+_TORCH_NAMES = ("pytorch", "pytorch-gpu", "pytorch-cpu")
+_OTHERS = ("tensorflow", "tensorflow-gpu", "jaxlib", "cupy", "onnxruntime")
+
+
+def choose_from_conda(install: Install, matrix: Matrix) -> list[Choice | Gap]:
+    named = {each.name: each for each in install.wanted}
+    why = "conda's solver chooses its build by the machine that it runs on"
+    found: list[Choice | Gap] = [
+        Gap(f"the {name} of {named[name].at}", why) for name in _OTHERS if name in named
+    ]
+    if torch := next((named[name] for name in (*_TORCH_NAMES, "pytorch-cuda") if name in named), None):
+        found.append(_torch(torch, named, install, matrix) or Gap(f"the pytorch of {torch.at}", why))
+    return found
+
+
+def toolkit_from_conda(install: Install) -> tuple[Toolkit, Wanted] | None:
+    named = {each.name: each for each in install.wanted}
+    for wanted in install.wanted:
+        version = is_compiler(wanted.name) and (_version(wanted) or _version(named.get("cuda-version")))
+        if version and wanted.name.startswith("cuda") and "." in version:
+            return Toolkit("cuda", version, kind="conda", chosen_by=("PATH",)), wanted
+    return None
+
+
+def _version(wanted: Wanted | None) -> str | None:
+    exact = (each.version for each in wanted.specifier if each.operator == "==") if wanted else ()
+    return next((each.removesuffix(".*") for each in exact), None)
+
+
+def _torch(torch: Wanted, named: dict[str, Wanted], install: Install, matrix: Matrix) -> Choice | None:
+    build_string = "".join(torch.extras)
+    stated = re.search(r"cuda(\d\d)\.?(\d)", build_string)
+    pins = (_version(named.get(name)) for name in ("pytorch-cuda", "cudatoolkit", "cuda-version"))
+    cuda = f"{stated[1]}.{stated[2]}" if stated else next(filter(None, pins), None)
+    release = _version(torch) if torch.name in _TORCH_NAMES else None
+    if "cpuonly" in named or "pytorch-cpu" in named or "cpu" in build_string:
+        return Choice(Build("torch", release or UNKNOWN_VERSION, backend="cpu"), torch.at, "from conda")
+    own_channel = "pytorch-cuda" in named or "pytorch" in (torch.index, *install.extra_indexes[:1])
+    published = [
+        each
+        for each in matrix.torch_builds
+        if own_channel and cuda and (each.machine, each.runtime) == ("x86_64", minor_release(cuda))
+        if numbers(each.version, 2) <= LAST_ON_PYTORCH_CHANNEL
+        if torch.name not in _TORCH_NAMES or admits(torch.specifier, each.version)
+        if install.python is None or install.python in each.pythons
+    ]
+    if published:  # that channel's packages were built for the same GPUs as the wheels
+        return Choice(published[-1].as_build(), torch.at, "from conda's pytorch channel")
+    if cuda or "pytorch-gpu" in named or "cuda" in build_string:
+        build = Build("torch", f"{release or UNKNOWN_VERSION}+conda", backend="cuda", runtime=cuda)
+        return Choice(build, torch.at, "from conda")
+    return None

@@ -1,0 +1,160 @@
+"""Opens the files of a recipe, and parses YAML and TOML so that values keep their lines."""
+
+import bisect
+import os
+import re
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpudoctor.errors import InputError
+from gpudoctor.matrix import Matrix
+from gpudoctor.readers.text import read_blocks
+from gpudoctor.snapshot.recipe import Place
+
+MAX_SIZE = 2 << 20
+MAX_YAML_SIZE = 512 << 10
+MAX_READS = 500  # files that include each other many times over
+MAX_MERGED = 100_000  # keys that YAML's << copies
+
+
+@dataclass
+class Session:
+    """The options of one `preflight`, and the files that it has read."""
+
+    matrix: Matrix
+    build_args: dict[str, str] = field(default_factory=dict)
+    target: str | None = None
+    context: str | None = None
+    extras: frozenset[str] = frozenset()
+    opened: list[str] = field(default_factory=list)  # real paths, with repeats
+
+    def read(self, path: str, limit: int = MAX_SIZE) -> str:
+        self.opened.append(os.path.realpath(path))
+        if len(self.opened) > MAX_READS:
+            raise InputError(f"{path}: more than {MAX_READS} files are included")
+        blocks, size = [], 0
+        for block in read_blocks(path):
+            size += len(block)
+            if size > limit:
+                raise _too_large(path, limit)
+            blocks.append(block)
+        return "".join(blocks).replace("\xa0", " ").replace("\ufeff", "")
+
+
+def _too_large(path: str, limit: int) -> InputError:
+    return InputError(f"{path} is too large: the limit for its kind is {limit >> 10} kB")
+
+
+def beside(file: str, *path: str) -> str:
+    return os.path.normpath(os.path.join(os.path.dirname(file), *path))
+
+
+def mapping(value: object) -> dict[str, Any]:
+    """Files are not validated: a part of the wrong type counts as absent."""
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def strings(value: object) -> list[str]:
+    return [
+        each for each in ([value] if isinstance(value, str) else sequence(value)) if isinstance(each, str)
+    ]
+
+
+def string(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def dig(value: object, *keys: str) -> object:
+    for key in keys:
+        value = mapping(value).get(key)
+    return value
+
+
+class Scalar(str):
+    """Any YAML scalar, as written: `3.10` does not become a number."""
+
+    at: Place
+
+
+def place_of(value: object, default: Place) -> Place:
+    return value.at if isinstance(value, Scalar) else default
+
+
+def parse_yaml(text: str, file: str) -> object:
+    import yaml
+
+    if len(text) > MAX_YAML_SIZE:
+        raise _too_large(file, MAX_YAML_SIZE)
+    try:
+        # Nodes only: no tag is acted on. The C loader would overflow its stack on deep nesting.
+        return _Converter(file).convert(next(yaml.compose_all(text, yaml.SafeLoader), None))
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{file}{line} is not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
+        raise InputError(f"{file} is not valid YAML: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise InputError(f"{file} is nested too deeply, or refers to itself") from None
+
+
+class _Converter:
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self._done: dict[int, object] = {}  # an alias costs nothing, however often it is used
+        self._merged = 0
+
+    def convert(self, node: Any) -> object:
+        if id(node) not in self._done:
+            self._done[id(node)] = self._convert(node)
+        return self._done[id(node)]
+
+    def _convert(self, node: Any) -> object:
+        if node is None or node.tag.endswith((":null", "!reset")):
+            return None
+        if node.id == "sequence":
+            return [self.convert(each) for each in node.value]
+        if node.id == "mapping":
+            own = {self.convert(key): self.convert(value) for key, value in node.value if key.id == "scalar"}
+            return self._inherited(own.pop("<<", None)) | own
+        scalar = Scalar(node.value)
+        scalar.at = Place(self._file, node.start_mark.line + 1 + (node.style in ("|", ">")))
+        return scalar
+
+    def _inherited(self, parents: object) -> dict[Any, Any]:
+        merged: dict[str, Any] = {}
+        for parent in reversed(sequence(parents) or [parents]):
+            merged |= mapping(parent)
+            self._merged += len(mapping(parent))
+            if self._merged > MAX_MERGED:
+                raise InputError(f"{self._file} merges more than {MAX_MERGED} keys")
+        return merged
+
+
+class Toml:
+    def __init__(self, text: str, file: str) -> None:
+        if sys.version_info >= (3, 11):
+            import tomllib
+        else:
+            import tomli as tomllib
+        try:
+            self.data = tomllib.loads(text)
+        except ValueError as error:
+            raise InputError(f"{file} is not valid TOML: {error}") from None
+        except RecursionError:
+            raise InputError(f"{file} is nested too deeply") from None
+        self.file = file
+        self.text = re.sub(r"(?m)^[ \t]*#.*", "", text)
+        self._line_ends = [match.start() for match in re.finditer("\n", self.text)]
+
+    def place(self, *spellings: str, start: int = 0) -> Place:
+        """Where the first of these that occurs is written. tomllib keeps no positions."""
+        offsets = (self.text.find(each, start) for each in spellings)
+        return self.place_at(next((offset for offset in offsets if offset >= 0), start))
+
+    def place_at(self, offset: int) -> Place:
+        return Place(self.file, bisect.bisect_left(self._line_ends, offset) + 1)

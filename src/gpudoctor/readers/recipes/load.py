@@ -1,0 +1,99 @@
+"""Tells the kinds of recipe apart, and reads each into plans."""
+
+import os
+import re
+from collections.abc import Callable
+
+from gpudoctor.errors import InputError
+from gpudoctor.readers.recipes import locks
+from gpudoctor.readers.recipes.compose import read_compose
+from gpudoctor.readers.recipes.conda import read_environment
+from gpudoctor.readers.recipes.dockerfile import read_dockerfile
+from gpudoctor.readers.recipes.files import MAX_SIZE, Session
+from gpudoctor.readers.recipes.plan import Plan
+from gpudoctor.readers.recipes.projects import read_project
+from gpudoctor.readers.recipes.requirements import read_requirements
+
+READERS: dict[str, Callable[[Session, str, str], list[Plan]]] = {
+    "dockerfile": read_dockerfile,
+    "compose": lambda session, text, file: read_compose(session, {file: text}),
+    "conda": read_environment,
+    "lock": locks.read_lock,
+    "project": read_project,
+    "requirements": read_requirements,
+}
+_NAMES = {
+    "compose": r"(docker-|podman-)?compose([.-].+)?\.ya?ml",
+    "conda": r"(environment|conda)([._-].+)?\.ya?ml",
+    "dockerfile": r"(docker|container)file([._-](?!.*dockerignore).+)?|.+\.(docker|container)file",
+    "lock": r"(uv|poetry)\.lock",
+    "project": r"pyproject\.toml",
+    "requirements": r".*requirements.*\.(txt|in|lock)",
+}
+_CONTENTS = {
+    "compose": r"^services:",
+    "conda": r"^dependencies:",
+    "dockerfile": r"^[ \t]*(FROM[ \t]+\S|from \S+( as \S+)?$)",
+    "lock": r"^\[\[package\]\]",
+    "project": r"^\[(project|tool\.(uv|poetry)|dependency-groups)\b",
+    "requirements": r"\A(?:[ \t]*(?:#.*)?\n)*[ \t]*(-[-ifre]|[\w.-]+(\[.*\])?[ \t]*([=<>~!]=|[@;]|$))",
+}
+_KINDS = (
+    "a Dockerfile, Compose file, requirements file, pyproject.toml, uv.lock, poetry.lock or environment.yml"
+)
+
+
+def read_plans(session: Session, paths: list[str]) -> list[Plan]:
+    """A file that another one uses is judged as part of that one, which may name its index or its Python."""
+    files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
+    texts = {
+        file: session.read(file, locks.MAX_SIZE if file.endswith(".lock") else MAX_SIZE) for file in files
+    }
+    kinds = {file: _kind(file, text) for file, text in texts.items()}
+    plans: dict[str, list[Plan]] = {}
+    used: set[str] = set()
+    for file, kind in kinds.items():
+        session.opened.clear()
+        if kind != "compose":
+            plans[file] = READERS[kind](session, texts[file], file)
+        elif os.path.realpath(file) not in used:
+            layers = _compose_layers(file, [each for each in files if kinds[each] == "compose"])
+            plans[file] = read_compose(session, {each: texts[each] for each in layers})
+            session.opened += map(os.path.realpath, layers)
+        used |= set(session.opened) - {os.path.realpath(file)}
+    return [plan for file, own in plans.items() if os.path.realpath(file) not in used for plan in own]
+
+
+def _files_in(path: str) -> list[str]:
+    if not os.path.isdir(path):
+        return [path]
+    try:
+        files = [os.path.normpath(os.path.join(path, name)) for name in sorted(os.listdir(path))]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    files = [file for file in files if _kind_by_name(file) and os.path.isfile(file)]
+    if not files:
+        raise InputError(f"{path} does not hold {_KINDS}")
+    return files
+
+
+def _compose_layers(file: str, files: list[str]) -> list[str]:
+    """compose.yaml first, then compose.gpu.yaml and the like from the same folder."""
+    stem = re.sub(r"(compose)[.-][^/\\]*$", r"\1", file)
+    layers = [each for each in files if each.startswith(stem)] if stem != file else [file]
+    return sorted(layers, key=len) if f"{stem}.yml" in layers or f"{stem}.yaml" in layers else [file]
+
+
+def _kind_by_name(file: str) -> str | None:
+    name = os.path.basename(file).lower()
+    return next((kind for kind, pattern in _NAMES.items() if re.fullmatch(pattern, name)), None)
+
+
+def _kind(file: str, text: str) -> str:
+    by_content = (
+        kind for kind, pattern in _CONTENTS.items() if re.search(pattern, text[:MAX_SIZE], re.MULTILINE)
+    )
+    kind = _kind_by_name(file) or next(by_content, None)
+    if kind is None:
+        raise InputError(f"{file} is not {_KINDS}")
+    return kind

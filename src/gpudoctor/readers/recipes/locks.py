@@ -1,0 +1,97 @@
+"""uv.lock and poetry.lock: exact versions, each with the index that it comes from."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from packaging.markers import Marker
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from gpudoctor.errors import InputError
+from gpudoctor.readers.recipes.files import Session, Toml, dig, mapping, sequence, string, strings
+from gpudoctor.readers.recipes.indexes import PYPI
+from gpudoctor.readers.recipes.markers import parse_marker
+from gpudoctor.readers.recipes.plan import Install, Plan, Wanted
+from gpudoctor.snapshot import Gap
+from gpudoctor.snapshot.recipe import Place
+
+MAX_SIZE = 16 << 20
+MAX_ROUTES = 8  # ways to reach one package under different markers
+
+_Package = dict[str, Any]
+_Route = tuple[str, ...]  # the markers on the way to a package
+
+
+def read_lock(session: Session, text: str, file: str) -> list[Plan]:
+    toml = Toml(text, file)
+    install = Install(Place(file, 1), "uv", locked(toml, session.extras), no_deps=True)
+    reached = {each.name for each in install.wanted}
+    if "torch" not in reached and any(each["name"] == "torch" for each in _packages(toml)):
+        install.unread.append(
+            Gap(f"the torch of {file}", "only an extra or a group has it; choose one with --extra")
+        )
+    return [Plan(file, installs=[install])]
+
+
+def locked(toml: Toml, extras: frozenset[str]) -> list[Wanted]:
+    packages = _packages(toml)
+    headers = [match.end() for match in re.finditer(r"(?m)^[ \t]*\[\[package\]\]\s*", toml.text)]
+    places = {id(package): toml.place_at(offset) for package, offset in zip(packages, headers, strict=False)}
+    found = []
+    for package, route, its_extras in _reached(packages, extras):
+        forks = " or ".join(f"({each})" for each in strings(package.get("resolution-markers")))
+        texts = (*route, forks, string(package.get("markers")))
+        markers = tuple(marker for text in texts for marker in parse_marker(text, extras))
+        found.append(_wanted(package, places.get(id(package), Place(toml.file, 1)), markers, its_extras))
+    return found
+
+
+def _packages(toml: Toml) -> list[_Package]:
+    if "package" not in toml.data:
+        raise InputError(f"{toml.file} is not a lock file of uv or Poetry: it lists no packages")
+    return [each for each in sequence(toml.data["package"]) if string(dig(each, "name"))]
+
+
+def _reached(
+    packages: list[_Package], extras: frozenset[str]
+) -> Iterator[tuple[_Package, _Route, list[str]]]:
+    """One lock serves every platform and extra, so only the way from the project says what is installed."""
+    roots = [each for each in packages if {"editable", "virtual"} & set(mapping(each.get("source")))]
+    by_name: dict[str, list[_Package]] = {}
+    for package in packages:
+        by_name.setdefault(package["name"], []).append(package)
+    queue: list[tuple[_Package, _Route, list[str]]] = [(root, (), ["dev", *extras]) for root in roots]
+    queue = queue or [(each, (), []) for each in packages if extras or not each.get("optional")]
+    seen: dict[tuple[int, tuple[str, ...]], set[_Route]] = {}
+    for package, route, wanted_extras in queue:
+        routes = seen.setdefault((id(package), tuple(wanted_extras)), set())
+        if () in routes or route in routes or len(routes) >= MAX_ROUTES:
+            continue
+        routes.add(route)
+        yield package, route, wanted_extras
+        for edge in _edges(package, wanted_extras) if roots else ():
+            onward = tuple(dict.fromkeys([*route, *strings(edge.get("marker"))]))[-MAX_ROUTES:]
+            for other in by_name.get(string(edge.get("name")) or "", ()):
+                if all(edge.get(key, other.get(key)) == other.get(key) for key in ("version", "source")):
+                    queue.append((other, onward, strings(edge.get("extra"))))
+
+
+def _edges(package: _Package, extras: list[str]) -> list[dict[str, Any]]:
+    lists = [
+        dig(package, kind, name) for kind in ("optional-dependencies", "dev-dependencies") for name in extras
+    ]
+    return [mapping(edge) for each in (package.get("dependencies"), *lists) for edge in sequence(each)]
+
+
+def _wanted(package: _Package, at: Place, markers: tuple[Marker, ...], extras: list[str]) -> Wanted:
+    source = mapping(package.get("source"))
+    try:
+        specifier = SpecifierSet(f"=={package.get('version')}")
+    except InvalidSpecifier:
+        specifier = SpecifierSet()
+    index = string(source.get("registry")) or string(source.get("url")) or (None if source else PYPI)
+    from_source = index is None or source.get("type") in ("git", "directory")
+    return Wanted(
+        canonicalize_name(package["name"]), at, specifier, frozenset(extras), markers, index, from_source
+    )

@@ -1,0 +1,46 @@
+"""What is known of packages by name: which compile, which pull in a framework, which are drivers."""
+
+import re
+
+from gpudoctor.matrix import Matrix, Row
+
+_DRIVER = re.compile(
+    r"nvidia-(driver|open|dkms|headless|kernel-(source|dkms|open-dkms)|utils)(-.*)?|nvidia-\d{3}"
+    r"|libnvidia-compute-.+|libcuda1(-\d+)?|cuda-drivers(-\d+)?|a?kmod-nvidia.*|amdgpu-dkms|rocm-dkms"
+)
+_NOT_DRIVER = re.compile(r"nvidia-(open(cl|jdk)|driver-(assistant|local-repo)).*")
+_COMPILER = re.compile(
+    r"(nvidia-)?cuda(-(toolkit|nvcc|compiler|minimal-build|build)\b.*|-[\d-]+)?|cudatoolkit-dev"
+)
+_HIP_COMPILER = re.compile(r"hipcc|rocm(-(dev|hip-sdk|hip-runtime-dev|sdk-devel))?|hip-dev")
+_LIBRARY = re.compile(r"cudnn|cublas|^(nvidia-)?cuda|tensorrt")
+
+
+class KnownPackage(Row, frozen=True, kw_only=True):
+    name: str
+    brings: str | None = None
+    compiles: bool = False
+    compiles_with: tuple[str, ...] = ()
+    compiles_unless: str | None = None
+
+    def compiles_under(self, switched_on: set[str]) -> bool:
+        wanted = self.compiles or not switched_on.isdisjoint(self.compiles_with)
+        return wanted and self.compiles_unless not in switched_on
+
+
+def known_packages(matrix: Matrix) -> dict[str, KnownPackage]:
+    return {row.name: row for row in matrix.table("recipe-packages", KnownPackage)}
+
+
+def is_driver(name: str) -> bool:
+    """Of a system package."""
+    return bool(_DRIVER.fullmatch(name)) and not _NOT_DRIVER.fullmatch(name)
+
+
+def is_compiler(name: str) -> bool:
+    is_nvcc_wheel = name.startswith("nvidia-cuda-nvcc-cu")  # for CUDA 11 and 12, it holds only ptxas
+    return bool(_COMPILER.fullmatch(name) or _HIP_COMPILER.fullmatch(name)) and not is_nvcc_wheel
+
+
+def is_cuda_library(name: str) -> bool:
+    return bool(_LIBRARY.search(name))

@@ -1,0 +1,155 @@
+"""pyproject.toml, with the indexes and lock files of uv and Poetry."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from gpudoctor.errors import InputError
+from gpudoctor.readers.recipes import locks
+from gpudoctor.readers.recipes.files import Session, Toml, beside, dig, mapping, sequence, string, strings
+from gpudoctor.readers.recipes.indexes import PYPI
+from gpudoctor.readers.recipes.markers import parse_marker
+from gpudoctor.readers.recipes.plan import Install, Plan, Wanted
+from gpudoctor.readers.recipes.requirements import MAX_REQUIREMENTS, Arguments, parse_requirement
+from gpudoctor.snapshot import Gap
+from gpudoctor.snapshot.recipe import Place
+
+ALL_EXTRAS = "--all-extras"
+_FRAMEWORK = re.compile(r"torch|tensorflow|jax|cupy|onnxruntime|vllm")
+
+
+def read_project(session: Session, text: str, file: str) -> list[Plan]:
+    toml = Toml(text, file)
+    install = Install(Place(file, 1), "uv" if dig(toml.data, "tool", "uv") else "pip")
+    _add_locked(session, _Project(session, toml, install, session.extras), install, session.extras)
+    optional = mapping(dig(toml.data, "project", "optional-dependencies"))
+    others = [name for name, listed in optional.items() if any(map(_FRAMEWORK.match, strings(listed)))]
+    if others and not session.extras:
+        install.unread.append(Gap(f"the extras of {file} ({', '.join(others)})", "choose one with --extra"))
+    return [Plan(file, installs=[install])]
+
+
+def add_dependencies(session: Session, file: str, install: Install, extras: frozenset[str]) -> None:
+    """As `pip install .` does, which reads no lock file and no development group."""
+    install.wanted += _Project(session, Toml(session.read(file), file), install, extras).dependencies(set())
+
+
+def add_project(session: Session, file: str, install: Install, extras: frozenset[str]) -> None:
+    """As `uv sync` or `poetry install` does."""
+    _add_locked(session, _Project(session, Toml(session.read(file), file), install, extras), install, extras)
+
+
+def _add_locked(session: Session, project: "_Project", install: Install, extras: frozenset[str]) -> None:
+    wanted = project.dependencies({"dev", *extras})
+    paths = (beside(project.toml.file, name) for name in ("uv.lock", "poetry.lock"))
+    if lock := next(filter(os.path.isfile, paths), None):
+        locked = locks.locked(Toml(session.read(lock, locks.MAX_SIZE), lock), project.extras)
+        if all(_is_kept(each, locked) for each in wanted if _FRAMEWORK.match(each.name)):
+            wanted, install.no_deps = locked, True
+    install.wanted += wanted
+
+
+def _is_kept(wanted: Wanted, locked: list[Wanted]) -> bool:
+    """A lock that no longer meets the project is made anew before anything is installed."""
+    return wanted.constraint or any(
+        each.name == wanted.name
+        and wanted.specifier.contains(each.pin or "0", prereleases=True)
+        and (wanted.index or "").rstrip("/") in (each.index or "")
+        for each in locked
+    )
+
+
+class _Project:
+    def __init__(self, session: Session, toml: Toml, install: Install, extras: frozenset[str]) -> None:
+        self.toml, self._install = toml, install
+        self._optional = mapping(dig(toml.data, "project", "optional-dependencies"))
+        self.extras = frozenset(self._optional) if ALL_EXTRAS in extras else extras
+        self._uv = mapping(dig(toml.data, "tool", "uv")) if install.tool == "uv" else {}
+        self._poetry = mapping(dig(toml.data, "tool", "poetry"))
+        self._indexes: dict[object, str] = {"PyPI": PYPI, "pypi": PYPI}
+        self._read_indexes(Arguments(session, install))
+
+    def _read_indexes(self, arguments: Arguments) -> None:
+        for settings in (mapping(self._uv.get("pip")), self._uv):
+            for name in ("index-url", "extra-index-url", "find-links", "index-strategy", "torch-backend"):
+                for value in strings(settings.get(name)):
+                    arguments.set_option(f"--{name}", value)
+        for index in map(mapping, sequence(self._uv.get("index")) + sequence(self._poetry.get("source"))):
+            url = self._indexes[string(index.get("name"))] = string(index.get("url")) or PYPI
+            if not (index.get("explicit") or index.get("priority") in ("explicit", "supplemental")):
+                arguments.set_option("--default-index" if index.get("default") else "--index", url)
+
+    def dependencies(self, groups: set[str]) -> list[Wanted]:
+        data = self.toml.data
+        lists = [
+            dig(data, "project", "dependencies"),
+            *(self._optional.get(name) for name in sorted(self.extras)),
+        ]
+        lists += [dig(data, "dependency-groups", name) for name in sorted(groups)]
+        found = [*self._parsed([text for each in lists for text in strings(each)]), *self._from_poetry()]
+        constraints = self._parsed(strings(self._uv.get("constraint-dependencies")))
+        overrides = {each.name: each for each in self._parsed(strings(self._uv.get("override-dependencies")))}
+        found = [overrides.get(each.name, each) for each in found]
+        found += [replace(each, constraint=True) for each in (*constraints, *overrides.values())]
+        return [sourced for each in found for sourced in self._with_sources(each)]
+
+    def _parsed(self, texts: list[str]) -> Iterator[Wanted]:
+        if len(texts) > MAX_REQUIREMENTS // 10:
+            raise InputError(f"{self.toml.file} has more than {MAX_REQUIREMENTS // 10} requirements")
+        start = max(self.toml.text.find("dependencies"), 0)  # past the keywords, which may name torch too
+        for text in texts:
+            at = self.toml.place(f'"{text}"', f"'{text}'", text.split(";")[0], start=start)
+            wanted = parse_requirement(text.strip(), at)
+            if wanted is None:
+                raise InputError(f"{at}: {text[:60]!r} is not a requirement")
+            yield wanted
+
+    def _from_poetry(self) -> Iterator[Wanted]:
+        for name, value in mapping(self._poetry.get("dependencies")).items():
+            at = self.toml.place(f"\n{name} ", f"\n{name}=")
+            for table in (mapping(each) or {"version": each} for each in sequence(value) or [value]):
+                wanted = parse_requirement(f"{name} @ {table['url']}" if "url" in table else name, at)
+                if wanted and (self.extras or not table.get("optional")):
+                    platform = string(table.get("platform"))
+                    marker = string(table.get("markers")) or (platform and f"sys_platform == '{platform}'")
+                    yield replace(
+                        wanted,
+                        at=Place(at.file, at.line + 1),
+                        specifier=wanted.specifier & _poetry_specifier(string(table.get("version")) or ""),
+                        extras=frozenset(strings(table.get("extras"))),
+                        markers=parse_marker(marker),
+                        index=wanted.index or self._indexes.get(string(table.get("source")) or ""),
+                    )
+
+    def _with_sources(self, wanted: Wanted) -> Iterator[Wanted]:
+        """The requirement itself, then a copy for each source, which applies where its marker does."""
+        sources = {canonicalize_name(name): each for name, each in mapping(self._uv.get("sources")).items()}
+        listed = sources.get(canonicalize_name(wanted.name))
+        yield wanted
+        for source in map(mapping, (sequence(listed) or [listed])[:20] if listed else ()):
+            if (string(source.get("extra")) or string(source.get("group"))) not in (
+                None,
+                "dev",
+                *self.extras,
+            ):
+                continue
+            markers = wanted.markers + parse_marker(string(source.get("marker")))
+            location = string(source.get("url")) or string(source.get("path"))
+            wheel = parse_requirement(f"{wanted.name} @ file:{location}", wanted.at) if location else None
+            index = self._indexes.get(string(source.get("index")) or "")
+            yield replace(wheel or replace(wanted, index=index, from_source=not index), markers=markers)
+
+
+def _poetry_specifier(text: str) -> SpecifierSet:
+    """^2.1 is any later 2.x, ~2.1 any 2.1.x, and a bare version is exact."""
+    if form := re.fullmatch(r"([\^~])(\d+)\.(\d+)[\w.]*", text.partition("+")[0].strip()):
+        series = form[2] if form[1] == "^" and form[2] != "0" else f"{form[2]}.{form[3]}"
+        text = f">={form[0][1:]},=={series}.*"
+    try:
+        return SpecifierSet(f"=={text}" if text[:1].isdigit() else text)
+    except InvalidSpecifier:
+        return SpecifierSet()

@@ -1,0 +1,196 @@
+"""pip's arguments, on a command line or in a requirements file. uv takes the same ones."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from gpudoctor.errors import InputError
+from gpudoctor.readers.recipes.files import Session, beside
+from gpudoctor.readers.recipes.indexes import without_credentials
+from gpudoctor.readers.recipes.plan import Install, Plan, Wanted
+from gpudoctor.readers.recipes.script import Word
+from gpudoctor.readers.recipes.words import UNKNOWN
+from gpudoctor.snapshot import Gap
+from gpudoctor.snapshot.recipe import Place
+
+MAX_DEPTH = 20  # of files that include files
+MAX_REQUIREMENT = 2000  # characters
+MAX_REQUIREMENTS = 20_000
+
+_SHORT = {"-i": "--index-url", "-f": "--find-links", "-r": "--requirement", "-c": "--constraint"}
+_SHORT |= {"-e": "--editable", "-U": "--upgrade", "-I": "--force-reinstall", "-p": "--python"}
+_WITH_VALUE = re.compile(
+    r"--(index(-url|-strategy)?|(default|extra)-index(-url)?|find-links|requirements?|constraints?|editable"
+    r"|overrides?|python(-version|-platform)?|torch-backend|extra|group|target|prefix|root|src|platform|abi"
+    r"|(no|only)-binary|trusted-host|(default-)?timeout|(resume-)?retries|proxy|cert|client-cert|log|hash"
+    r"|(cache|wheel)-dir|progress-bar|upgrade-strategy|(global|build|install)-option|config-settings?|use-\w+"
+    r"|root-user-action|exists-action|link-mode|prerelease|resolution|exclude-newer|[\w-]+-package|project)|-[tCw]"
+)
+_WHEEL = re.compile(r"([\w.]+)-(\d[\w.!+]*)-[\w.-]+\.whl")
+_LOCATION = re.compile(r"[./~]|file:|[\w+]+://|git[+@]|[A-Za-z]:\\|[^@;]*(/|\.(whl|zip|tar\.gz)$)")
+
+
+class Text(NamedTuple):
+    """The content of a file, and where it starts."""
+
+    content: str
+    at: Place
+
+
+Opener = Callable[[str], Text | None]
+
+
+def read_requirements(session: Session, text: str, file: str) -> list[Plan]:
+    install = Install(Place(file, 1))
+    Arguments(session, install).read_file(Text(text, install.at))
+    return [Plan(file, installs=[install])]
+
+
+def opener_beside(session: Session, file: str) -> Opener:
+    def open_file(name: str) -> Text | None:
+        path = beside(file, name)
+        return Text(session.read(path), Place(path, 1)) if os.path.isfile(path) else None
+
+    return open_file
+
+
+def parse_requirement(text: str, at: Place) -> Wanted | None:
+    """None where pip would refuse it."""
+    if len(text) > MAX_REQUIREMENT:
+        return None
+    if _LOCATION.match(text):
+        return _from_location(text, at)
+    try:
+        parsed = Requirement(text)
+    except (InvalidRequirement, InvalidSpecifier, RecursionError, SyntaxError, ValueError):
+        return None
+    name, markers = canonicalize_name(parsed.name), (parsed.marker,) if parsed.marker else ()
+    wanted = _from_location(parsed.url, at) if parsed.url else Wanted(name, at, parsed.specifier)
+    return replace(
+        wanted, name=name, extras=frozenset(map(canonicalize_name, parsed.extras)), markers=markers
+    )
+
+
+def _from_location(location: str, at: Place) -> Wanted:
+    folder, _, file = unquote(re.split(r"[#?;\s]", location)[0]).rstrip("/").rpartition("/")
+    if wheel := _WHEEL.fullmatch(file):
+        try:
+            return Wanted(canonicalize_name(wheel[1]), at, SpecifierSet(f"=={wheel[2]}"), index=folder or ".")
+        except InvalidSpecifier:
+            pass
+    egg = re.search(r"[#&]egg=([\w.-]+)", location)
+    name = egg[1] if egg else re.split(r"\.git\b|[@\[]", file)[0]
+    return Wanted(
+        canonicalize_name(name) if name.strip(".") else ".", at, from_source=not file.endswith(".whl")
+    )
+
+
+def options(words: Iterable[Word]) -> Iterator[tuple[str, Word]]:
+    """Each option by its long name with its value, and each other word under ""."""
+    rest = iter(words)
+    for word in rest:
+        if not word.text.startswith("-"):
+            yield "", word
+            continue
+        if word.text.startswith("--"):
+            name, _, value = word.text.partition("=")
+        else:
+            name, value = _SHORT.get(word.text[:2], word.text[:2]), word.text[2:].lstrip("=")
+            if not _WITH_VALUE.fullmatch(name) and "U" in value:  # -qU
+                name = "--upgrade"
+        attached = value or "=" in word.text or not _WITH_VALUE.fullmatch(name)
+        yield name, word._replace(text=value) if attached else next(rest, word._replace(text=""))
+
+
+class Arguments:
+    """Adds what the arguments ask for to `install`."""
+
+    def __init__(self, session: Session, install: Install) -> None:
+        self._session, self._install = session, install
+        self._including: list[Place] = []
+        self._constraining = False
+
+    def read_file(self, text: Text) -> None:
+        if text.at in self._including or len(self._including) >= MAX_DEPTH:
+            raise InputError(f"{text.at.file} includes itself, or more than {MAX_DEPTH} levels of files")
+        self._including.append(text.at)
+        for line in _logical_lines(text):
+            self.read_line(line)
+        self._including.pop()
+
+    def read_line(self, line: Word) -> None:
+        if line.text.startswith("-"):
+            words = [Word(text.strip("\"'"), line.at) for text in line.text.split()]
+            self.read(words, opener_beside(self._session, line.at.file))
+        elif (
+            not self._add(line._replace(text=re.split(r"\s--", line.text)[0].strip()))
+            and "${" not in line.text
+        ):
+            raise InputError(f"{line.at}: {without_credentials(line.text)[:60]!r} is not a requirement")
+
+    def read(self, words: Iterable[Word], open_file: Opener) -> None:
+        for name, value in options(words):
+            if name.rstrip("s") in ("--requirement", "--constraint"):
+                self._include(value, open_file, constraint=name.startswith("--c"))
+            elif name in ("", "--editable"):
+                self._add(value)
+            else:
+                self.set_option(name, value.text)
+
+    def set_option(self, name: str, value: str) -> None:
+        install = self._install
+        if name in ("--index-url", "--default-index", "--no-index"):
+            install.index = value
+        elif name in ("--extra-index-url", "--find-links", "--index"):
+            install.extra_indexes += [re.sub(r"^[\w-]+=", "", each) for each in value.split()]
+        elif name == "--index-strategy":
+            install.best_match = value.startswith("unsafe")
+        elif name == "--torch-backend":
+            install.torch_backend = value
+        elif name in ("--upgrade", "--force-reinstall", "--reinstall", "--ignore-installed"):
+            install.upgrade = True
+        elif name in ("--no-deps", "--no-dependencies"):
+            install.no_deps = True
+        elif name == "--python" and (version := re.search(r"3\.\d{1,2}\b", value)):
+            install.python = version[0]
+
+    def _add(self, word: Word) -> bool:
+        wanted = None if UNKNOWN in word.text else parse_requirement(word.text, word.at)
+        if wanted:
+            self._install.wanted.append(replace(wanted, constraint=self._constraining))
+            if len(self._install.wanted) > MAX_REQUIREMENTS:
+                raise InputError(f"{word.at}: more than {MAX_REQUIREMENTS} requirements")
+        elif name := re.match(r"[\w.-]+(?=[=<>~\[])", word.text):  # only its version is unknown
+            self._install.wanted.append(Wanted(canonicalize_name(name[0]), word.at, index=UNKNOWN))
+        elif word.text.startswith(UNKNOWN):
+            self._install.doubt = "a variable among the arguments has no value here; pass --build-arg"
+            self._install.unread.append(Gap(f"the installation at {word.at}", self._install.doubt))
+        return wanted is not None
+
+    def _include(self, name: Word, open_file: Opener, constraint: bool) -> None:
+        text = open_file(name.text)
+        if text is None:
+            what = f"{without_credentials(name.text)}, named at {name.at}"
+            self._install.unread.append(Gap(what, "the file was not found"))
+            return
+        outer, self._constraining = self._constraining, self._constraining or constraint
+        self.read_file(text)
+        self._constraining = outer
+
+
+def _logical_lines(text: Text) -> Iterator[Word]:
+    pieces: list[str] = []
+    for number, line in enumerate([*text.content.split("\n"), ""], text.at.line):
+        line = re.split(r"(?:^|\s)#", line)[0].strip()
+        pieces.append(line.removesuffix("\\"))
+        if not line.endswith("\\"):
+            if joined := " ".join(pieces).strip():
+                yield Word(joined, Place(text.at.file, number - len(pieces) + 1))
+            pieces = []

@@ -1,0 +1,177 @@
+"""Plays a plan's installations in order, to learn which builds would be there at the end."""
+
+import functools
+import operator
+from collections.abc import Iterable
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.matrix.builds import parse_variant
+from gpudoctor.readers.recipes import indexes
+from gpudoctor.readers.recipes.conda_choice import choose_from_conda
+from gpudoctor.readers.recipes.images import UNKNOWN_VERSION
+from gpudoctor.readers.recipes.markers import Platform
+from gpudoctor.readers.recipes.other_choice import choose_other, distribution_of, releases_of
+from gpudoctor.readers.recipes.packages import known_packages
+from gpudoctor.readers.recipes.plan import Choice, Install, Plan, Wanted
+from gpudoctor.readers.recipes.torch_choice import Request, TorchChooser, admits, searched_indexes
+from gpudoctor.readers.recipes.words import UNKNOWN
+from gpudoctor.snapshot import Build, Gap
+from gpudoctor.snapshot.recipe import Conflict
+
+_COMPANIONS = ("torchvision", "torchaudio", "xformers", "vllm")
+
+
+class Resolver:
+    def __init__(self, plan: Plan, platform: Platform, matrix: Matrix) -> None:
+        self._matrix, self._known = matrix, known_packages(matrix)
+        self._unknown_base = plan.preinstalled is None
+        self.chosen: dict[str, Choice] = dict(plan.preinstalled or {})  # by distribution
+        self.names: set[str] = {"torchvision"} if plan.preinstalled else set()  # all that was asked for
+        self.conflicts: list[Conflict] = []
+        self.gaps: list[Gap] = []
+        for install in plan.installs:
+            self._platform = replace(platform, python=install.python or platform.python)
+            self._play(install)
+        if any(
+            name.startswith("jax-") and name.endswith("-plugin") for name in self.names | set(self.chosen)
+        ):
+            self.chosen.pop("jax", None)  # which is CPU-only without one
+
+    def _play(self, install: Install) -> None:
+        self.gaps += install.unread
+        for name in install.removed:
+            self.chosen.pop(name, None)
+        wanted = self._merged(install)
+        if install.tool == "conda":
+            results: list[Choice | Conflict | Gap] = [*choose_from_conda(install, self._matrix)]
+        else:
+            results = self._torch(install, wanted)
+            for each in wanted.values():
+                if not each.constraint and not self._keeps_other(install, each):
+                    results += filter(None, [choose_other(each, install, self._platform, self._matrix)])
+        self._record(results, install.doubt)
+        self.names |= {name for name, each in wanted.items() if not each.constraint}
+
+    def _record(self, results: list[Choice | Conflict | Gap], doubt: str) -> None:
+        for result in results:
+            if isinstance(result, Gap):
+                self.gaps.append(result)
+            elif isinstance(result, Conflict):
+                self.conflicts += [] if doubt else [result]
+            elif doubt:
+                self.chosen.pop(result.build.distribution or result.build.name, None)
+                self.gaps.append(Gap(f"the {result.build.name} of {result.at}", doubt))
+            else:
+                self.chosen[result.build.distribution or result.build.name] = result
+
+    def _merged(self, install: Install) -> dict[str, Wanted]:
+        """One requirement for each name, with the frameworks that the others pull in."""
+        groups: dict[str, list[Wanted]] = {}
+        for each in install.wanted:
+            if not each.markers or self._platform.meets(each.markers):
+                groups.setdefault(each.name, []).append(each)
+        for name, group in list(groups.items()):
+            known, asked = self._known.get(name), [each for each in group if not each.constraint]
+            if known and known.brings and asked and not install.no_deps:
+                groups.setdefault(known.brings, []).append(Wanted(known.brings, asked[0].at))
+        return {name: _merge(group) for name, group in groups.items()}
+
+    def _keeps_other(self, install: Install, wanted: Wanted) -> bool:
+        present = self.chosen.get(distribution_of(wanted))
+        if present is None:
+            return self._unknown_base and not wanted.pin and wanted.name in ("jax", "tensorflow")
+        return not install.upgrade and (not wanted.pin or admits(wanted.specifier, present.build.version))
+
+    def _torch(self, install: Install, wanted: dict[str, Wanted]) -> list[Choice | Conflict | Gap]:
+        torch = wanted.get("torch")
+        if torch is None or torch.constraint:
+            return []
+        request, mismatched = Request(torch), []
+        for companion in (wanted[name] for name in _COMPANIONS if name in wanted and not install.no_deps):
+            mismatched += self._narrow(request, companion)
+        if self._keeps_torch(install, request, wanted):
+            return [*mismatched]
+        self.chosen.pop("torch", None)
+        if torch.from_source or torch.index == UNKNOWN:
+            return [
+                Gap(f"the torch of {torch.at}", "it is built from source, or a variable names its version")
+            ]
+        if request.releases == set():
+            return [Gap(f"the torch of {torch.at}", f"which one {request.because[-1]} requires is not known")]
+        if self._unknown_base and not torch.pin and not _named_backends(install, torch):
+            return [
+                Gap(f"the torch of {torch.at}", "the base image may hold one already, which pip would keep")
+            ]
+        return [*TorchChooser(self._matrix, self._platform, install, request).choose(), *mismatched]
+
+    def _narrow(self, request: Request, companion: Wanted) -> list[Choice]:
+        """Limits the request to the releases that a companion goes with. Returns it if there are none."""
+        releases = self._releases_for(companion, request)
+        if releases is None or (not releases and request.wanted.pin):
+            return []
+        if releases and not any(request.admits(each) for each in releases):
+            if len(releases) > 1 or not companion.pin:
+                return []
+            build = Build(
+                companion.name, companion.pin, role="companion", host="torch", built_for=min(releases)
+            )
+            return [Choice(build, companion.at, "as pinned")]
+        request.releases = releases if request.releases is None else request.releases & releases
+        request.because.append(f"{companion.name}{companion.specifier}")
+        return []
+
+    def _releases_for(self, companion: Wanted, request: Request) -> set[str] | None:
+        """None where it sets no limit, and an empty set where the tables do not have it."""
+        if companion.name == "vllm":
+            pins = [
+                (row.torch or "").lstrip("=")
+                for _, row in releases_of(companion, self._platform, self._matrix)
+            ]
+            return set(([pin for pin in pins if request.admits(pin)] or pins)[-1:])
+        if not companion.pin and (companion.name == "xformers" or not companion.specifier):
+            return None
+        specifier = (
+            SpecifierSet(f"=={companion.pin.partition('+')[0]}") if companion.pin else companion.specifier
+        )
+        return {
+            build.version
+            for build in self._matrix.torch_builds
+            if any(admits(specifier, each) for each in getattr(build, companion.name))
+        }
+
+    def _keeps_torch(self, install: Install, request: Request, wanted: dict[str, Wanted]) -> bool:
+        """pip leaves a torch that meets the requirement alone, whatever index it is pointed to."""
+        present = self.chosen.get("torch")
+        if present is None:
+            return False
+        named = any(each.name == "torch" and not each.constraint for each in install.wanted)
+        # A first, unpinned torchvision is the newest one, which drags torch along.
+        dragged = "torchvision" in wanted and "torchvision" not in self.names and request.releases is None
+        # Asking an image for another vendor's wheel is judged as asked: it is a mistake either way.
+        crosses = named and _named_backends(install, request.wanted) - {present.build.backend, "cpu"}
+        if (install.upgrade and named) or (dragged and not named and not install.no_deps):
+            return False
+        if crosses and present.build.backend != "cpu":
+            return False
+        if present.build.version.startswith(UNKNOWN_VERSION):
+            return not request.wanted.pin and not request.releases
+        return request.admits(present.build.version)
+
+
+def _named_backends(install: Install, wanted: Wanted) -> set[str | None]:
+    variants = (parse_variant(indexes.variant_of(each) or "") for each in searched_indexes(install, wanted))
+    return {variant[0] for variant in variants if variant}
+
+
+def _merge(group: Iterable[Wanted]) -> Wanted:
+    group = sorted(group, key=lambda each: (each.constraint, not each.specifier))
+    return replace(
+        group[0],
+        specifier=functools.reduce(operator.and_, {each.specifier for each in group}),
+        extras=frozenset().union(*(each.extras for each in group)),
+        index=next((each.index for each in group if each.index), None),
+        from_source=any(each.from_source for each in group),
+    )

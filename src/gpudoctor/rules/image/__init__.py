@@ -1,0 +1,1 @@
+"""What a Dockerfile or a dependency list would build."""

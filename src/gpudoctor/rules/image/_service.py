@@ -1,0 +1,38 @@
+"""`container.no-gpu` as a Compose file shows it. The rule of that id judges running containers."""
+
+from gpudoctor.rules.registry import Fault
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.snapshot import VENDOR_OF, Snapshot
+
+_LINES = {
+    "nvidia": "deploy: {resources: {reservations: {devices: [{driver: nvidia, capabilities: [gpu]}]}}}",
+    "amd": "devices: [/dev/kfd, /dev/dri]",
+}
+_HIDING = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
+
+
+def unreserved_gpu(snapshot: Snapshot) -> Fault | None:
+    recipe = snapshot.recipe
+    if not (recipe and recipe.service) or any(snapshot.variable(name) in ("", "-1") for name in _HIDING):
+        return None
+    service, image = recipe.service, recipe.image
+    build = next((each for each in snapshot.frameworks if each.vendor), None)
+    of_image = VENDOR_OF[image.stack] if image and image.stack else None
+    vendor = of_image or (build.vendor if build else None)
+    if vendor is None or vendor in service.access:
+        return None
+    if service.access and snapshot.gpus and not snapshot.gpus_of(vendor):  # the software is what is wrong
+        return None
+    uses = image.reference if image and of_image else build.label if build else ""
+    return Fault(
+        # Only a GPU image shows the intent: PyPI's torch is also what CPU services install.
+        "error" if of_image else "warning",
+        f"The service {service.name} is given no GPU",
+        "It starts, but nothing in it can use one.",
+        (f"it runs {uses}, and has no reservation, runtime or device for a GPU",),
+        (Advice(f"Add to the service: {_LINES[vendor]}"),),
+        subject=service.name,
+        file=service.at.file,
+        line=service.at.line,
+        id="container.no-gpu",
+    )

@@ -1,0 +1,68 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.matrix.targets import fit, sm
+from gpudoctor.rules.hsa_override import effective_arch
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.usage import main_gpus, share_severity
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import Snapshot
+from gpudoctor.snapshot.recipe import ArchList
+from gpudoctor.versions import numbers
+
+
+@rule("image.arch-list", Layer.BUILD, order=6)
+def arch_list(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The list of architectures that a Dockerfile compiles for misses the GPU.
+
+    TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES, PYTORCH_ROCM_ARCH, nvcc's -gencode and the like decide
+    which GPUs get code. The image builds, and the first kernel fails with "no kernel image is available".
+    8.6 also serves 8.9, and an entry with +PTX serves every later GPU. A list that no step is seen to use
+    is a warning, since it still governs extensions that compile at run time.
+
+    Add the GPU to the list.
+    """
+    for listed in snapshot.recipe.arch_lists if snapshot.recipe else ():
+        gpus = main_gpus(snapshot, "amd" if listed.targets[0].startswith("gfx") else "nvidia")
+        missed = {
+            gpu: arch
+            for gpu in gpus
+            if (arch := effective_arch(snapshot, gpu)) and not fit(listed.targets, arch)
+        }
+        if missed:
+            yield Fault(
+                share_severity(list(missed), gpus) if listed.used_by else "warning",
+                f"{listed.setting} has no entry for {name_of(list(missed), arch=True)}",
+                f"Kernels that {listed.used_by or 'anything'} compiles with it fail on that GPU.",
+                (f"it is {listed.value}",),
+                (_advice(snapshot, matrix, listed, list(dict.fromkeys(missed.values()))),),
+                subject=listed.setting,
+                file=listed.at.file,
+                line=listed.at.line,
+            )
+
+
+def _advice(snapshot: Snapshot, matrix: Matrix, listed: ArchList, archs: list[str]) -> Advice:
+    summary = f"Add {' and '.join(_spelled(listed.setting, arch) for arch in archs)}"
+    if not listed.setting.startswith("-"):
+        summary += f" to {listed.setting}"
+    known = (matrix.architecture(arch) for arch in archs)
+    needed = max((each.first_cuda for each in known if each and each.first_cuda), key=numbers, default=None)
+    steps = snapshot.recipe.compilations if snapshot.recipe else ()
+    toolkit = snapshot.toolkit("cuda")
+    cuda = next(
+        (step.image.version for step in steps if step.what == listed.used_by), toolkit and toolkit.version
+    )
+    if needed and not (cuda and numbers(cuda, 2) >= numbers(needed, 2)):
+        summary += f", and compile with CUDA {needed} or later"
+    return Advice(summary)
+
+
+def _spelled(setting: str, arch: str) -> str:
+    number = arch.removeprefix("sm_")
+    if arch.startswith("gfx"):
+        return f"{setting}={arch}" if setting.startswith("-") else arch
+    if setting.startswith("-"):
+        return f"-gencode arch=compute_{number},code={arch}"
+    return "{}.{}".format(*sm(arch)) if setting.startswith("TORCH") else number

@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.snapshot import Snapshot
+
+
+@rule("image.cannot-install", Layer.PACKAGES, order=0)
+def cannot_install(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A recipe asks for a PyTorch that its indexes do not have for its Python and system.
+
+    Each of PyTorch's indexes keeps only the releases that were built for it, each release has wheels for
+    a few Python versions, and a version such as 2.5.1+cu124 is never on PyPI. That last case is a note:
+    the index may be named where gpudoctor cannot see it, as in pip.conf.
+    """
+    for conflict in snapshot.recipe.conflicts if snapshot.recipe else ():
+        yield Fault(
+            "error" if conflict.certain else "note",
+            f"{conflict.requirement} cannot be installed as it is asked for",
+            "The installer finds no matching distribution"
+            + ("." if conflict.certain else ", unless it is given an index."),
+            (conflict.why,),
+            (Advice(conflict.advice),),
+            subject="torch",
+            file=conflict.at.file,
+            line=conflict.at.line,
+        )

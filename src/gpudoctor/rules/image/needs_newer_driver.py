@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import ChangeDriver, ChangeToolkit
+from gpudoctor.rules.usage import main_gpus, outruns_driver
+from gpudoctor.snapshot import Snapshot
+from gpudoctor.versions import minor_release, numbers
+
+
+@rule(
+    "image.needs-newer-driver",
+    Layer.BUILD,
+    order=9,
+    echo_of=("toolkit.newer-than-driver", "build.needs-newer-driver"),
+)
+def needs_newer_driver(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """An nvidia/cuda image asks for a newer CUDA than the host's driver has.
+
+    Its NVIDIA_REQUIRE_CUDA is checked when the container starts, which then fails with "unsatisfied
+    condition: cuda>=N", whatever the programs inside need. The images exempt some kinds of GPU on some
+    driver branches, and on data-center GPUs their cuda-compat can bridge even a major version. So this is
+    an error only for a newer major on other GPUs.
+
+    Use an older image or a newer driver. NVIDIA_DISABLE_REQUIRE=true skips the check.
+    """
+    image, toolkit, driver = (
+        snapshot.recipe and snapshot.recipe.image,
+        snapshot.toolkit("cuda"),
+        snapshot.nvidia,
+    )
+    if not (
+        image
+        and image.checks_driver
+        and toolkit
+        and toolkit.kind != "conda"
+        and toolkit.version
+        and driver.cuda
+    ):
+        return
+    gpus = main_gpus(snapshot, "nvidia")
+    if (
+        numbers(toolkit.version, 2) <= numbers(driver.cuda, 2)
+        or not gpus
+        or snapshot.variable("NVIDIA_DISABLE_REQUIRE")
+    ):
+        return
+    if any((model := matrix.gpu_model(gpu)) and model.segment != "datacenter" for gpu in gpus):
+        refuses = outruns_driver(snapshot, toolkit.version)
+        yield Fault(
+            "error" if refuses else "note",
+            f"{image.reference} asks for a driver with CUDA {minor_release(toolkit.version)}",
+            f"The container {'refuses' if refuses else 'may refuse'} to start, with `unsatisfied condition`.",
+            (f"the driver supports up to CUDA {driver.cuda}",),
+            (ChangeToolkit("cuda"), ChangeDriver()) if refuses else (),
+            file=image.at.file,
+            line=image.at.line,
+        )

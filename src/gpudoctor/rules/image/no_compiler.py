@@ -1,0 +1,41 @@
+import re
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.snapshot import Snapshot
+from gpudoctor.snapshot.recipe import Image
+
+
+@rule("image.no-compiler", Layer.TOOLKIT, order=0)
+def no_compiler(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """A Dockerfile compiles GPU code in an image that has no compiler.
+
+    Only the devel images have nvcc; the runtime, base and plain Python ones do not. Packages such as
+    flash-attn have no wheel on PyPI, so installing them compiles. Where only an arch list suggests that a
+    project compiles, this is a warning: many such projects quietly build without their GPU code.
+
+    Compile in a devel stage, and copy the result into the small image.
+    """
+    for step in snapshot.recipe.compilations if snapshot.recipe else ():
+        if step.has_compiler is False:
+            yield Fault(
+                "error" if step.certain else "warning",
+                f"{step.image.reference} has no GPU compiler for {step.what}",
+                "The build stops at this step." if step.certain else "If it has GPU code, that is not built.",
+                (f"the stage starts from that image at {step.image.at}",),
+                (Advice(f"Run this step in a stage that starts from {_with_compiler(step.image)}"),),
+                subject=step.what,
+                file=step.at.file,
+                line=step.at.line,
+            )
+
+
+def _with_compiler(image: Image) -> str:
+    devel = re.sub(r"-(runtime|base)\b", "-devel", image.reference.partition("@")[0])
+    return (
+        devel
+        if image.stack and "-devel" in devel
+        else "an nvidia/cuda devel image, or rocm/dev-ubuntu for AMD"
+    )

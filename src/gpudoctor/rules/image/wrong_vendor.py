@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import STACK_NAMES, VENDOR_OF, Snapshot
+
+_IMAGES = {"nvidia": "nvidia/cuda or pytorch/pytorch", "amd": "rocm/pytorch or rocm/dev-ubuntu"}
+
+
+@rule("image.wrong-vendor", Layer.TOOLKIT, order=9, echo_of=("build.wrong-vendor",))
+def wrong_vendor(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """The base image is for CUDA and the GPU is AMD's, or the reverse.
+
+    Nothing in the image can use the GPU. It is a warning where a wheel for the right vendor is installed
+    on top, since that brings its own libraries.
+    """
+    image, gpus = snapshot.recipe and snapshot.recipe.image, snapshot.gpus
+    if image and image.stack and gpus and not snapshot.gpus_of(VENDOR_OF[image.stack]):
+        served = any(snapshot.gpus_of(build.vendor) for build in snapshot.frameworks)
+        yield Fault(
+            "warning" if served else "error",
+            f"{image.reference} is a {STACK_NAMES[image.stack]} image, which cannot use {name_of(gpus)}",
+            "Its compiler and libraries are of no use there.",
+            remedies=(Advice(f"Start from {_IMAGES[gpus[0].vendor]}, or from a plain Python image"),),
+            file=image.at.file,
+            line=image.at.line,
+        )
