@@ -45,6 +45,7 @@ def test_the_cause_comes_first_as_an_error_with_the_real_error(part, id, subject
         (trial("torch"), "build.limits-gpu", "note", "torch"),
         (trial("nvcc"), "toolkit.limits-gpu", "warning", ""),
         (trial("driver"), "gpu.unhealthy", "error", "0000:02:00.0"),
+        (trial("driver"), "gpu.none", "error", ""),
         (trial("driver"), "rocm.bad-override", "error", ""),
         (trial("jax", passes_without="JAX_PLATFORMS"), "library.shadowed", "warning", "jax/cudnn"),
     ],
@@ -53,6 +54,14 @@ def test_a_bystander_is_not_blamed(failed, id, severity, subject):
     bystander = Finding(id, severity, "something else", subject=subject)
     failure, other = joined(failed, bystander)
     assert (failure.id, failure.evidence[-1], other) == ("verify.x", UNFORESEEN, bystander)
+
+
+def test_a_wrong_result_is_blamed_on_failing_hardware_only():
+    wrong = Finding("verify.wrong-result", "error", "wrong", subject="torch")
+    shadowed = Finding("library.shadowed", "error", "an old copy", subject="torch/cudnn")
+    sick = Finding("gpu.unhealthy", "warning", "ECC errors", subject=H100.address)
+    cause, other = reconcile([shadowed, wrong, sick], [trial("torch", "wrong")])
+    assert (cause.id, cause.echoes[0].id, other) == ("gpu.unhealthy", "verify.wrong-result", shadowed)
 
 
 def test_a_prediction_that_the_trials_belie_says_so():

@@ -32,14 +32,14 @@ ALTERATIONS = {
 
 def verify(*arguments, **variables):
     command = [sys.executable, "-m", "gpudoctor", "verify", "--json", *arguments]
-    done = subprocess.run(command, env=os.environ | variables, stdout=subprocess.PIPE)
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True)
+    if done.stderr.startswith(b"gpudoctor: cannot try"):
+        pytest.skip(done.stderr.decode())
     return done.returncode, json.loads(done.stdout)
 
 
 def first_finding(*arguments, **variables):
     status, report = verify(*arguments, **variables)
-    if all(trial["outcome"] == "skipped" for trial in report["trials"][1:]) and status == 0:
-        pytest.skip(f"nothing to try with {' '.join(arguments)}")
     assert status == 1
     finding = report["findings"][0]
     return [finding["id"], *(echo["id"] for echo in finding["echoes"])], json.dumps(finding)

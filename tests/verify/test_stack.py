@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from gpudoctor.errors import InputError
 from gpudoctor.snapshot import Build, Environment, Toolkit
-from gpudoctor.verify import stack_plans, worker
+from gpudoctor.verify import driver_plans, stack_plans, worker
 from gpudoctor.verify.run import verify
 from gpudoctor.verify.worker.outcomes import WrongResult
 from gpudoctor.verify.worker.stack import reference
@@ -47,12 +48,12 @@ printf '#!/bin/sh\\n%s\\n' "$body" > "$4" && chmod +x "$4"
 
 @pytest.fixture
 def with_jax(fake, tmp_path, monkeypatch):
-    def run(more="", backend="cuda", python=sys.executable, **options):
+    def run(more="", backend="cuda", python=sys.executable, parts=("jax",), **options):
         (tmp_path / "jax.py").write_text(JAX + more)
         (tmp_path / "numpy.py").write_text("array = lambda values, kind: values")
         monkeypatch.setenv("PYTHONPATH", str(tmp_path))
         environment = Environment(python, builds=(Build("jax", "0.9.0", backend=backend),))
-        return verify(machine(environment=environment), parts=["jax", "cupy"], **options)
+        return verify(machine(environment=environment), parts=parts, **options)
 
     return run
 
@@ -74,7 +75,6 @@ def test_a_failure_keeps_its_error_without_the_home_folder(with_jax, monkeypatch
     monkeypatch.setenv("HOME", str(tmp_path / "ada"))
     snapshot = with_jax()
     assert outcomes(snapshot, "jax") == {"start": "passed", "matmul@0": "passed", "convolution@0": "failed"}
-    assert outcomes(snapshot, "cupy") == {"start": "skipped"}
     finding = report_of(snapshot).findings[0]
     assert finding.title == "jax 0.9.0 failed the convolution trial"
     assert finding.evidence[:2] == (
@@ -82,6 +82,14 @@ def test_a_failure_keeps_its_error_without_the_home_folder(with_jax, monkeypatch
         "second line",
     )
     assert not (tmp_path / "__pycache__").exists()
+
+
+def test_a_cpu_build_is_skipped_unless_it_is_asked_for(with_jax, monkeypatch):
+    with pytest.raises(InputError, match="cannot try jax: not built for CUDA or ROCm"):
+        with_jax(backend="cpu")
+    monkeypatch.setattr(driver_plans, "gpu_plan", lambda runtime, *_: runtime.plan())
+    skipped = {trial.part: trial.detail for trial in with_jax(backend="cpu", parts=()).trials}
+    assert (skipped["jax"], skipped["torch"]) == ("not built for CUDA or ROCm", "not installed")
 
 
 def test_a_wrong_product_is_caught(with_jax):
@@ -108,9 +116,8 @@ def test_a_variable_is_not_blamed_when_the_trial_fails_without_it_too(with_jax, 
     assert (trial.outcome, trial.passes_without) == ("cpu", None)
 
 
-@pytest.mark.parametrize("backend", ["cpu", None])
-def test_a_build_not_known_to_be_for_gpus_is_skipped(with_jax, backend):
-    assert outcomes(with_jax("default_backend = lambda: 'cpu'", backend), "jax") == {"start": "skipped"}
+def test_a_build_not_known_to_be_for_gpus_is_skipped(with_jax):
+    assert outcomes(with_jax("default_backend = lambda: 'cpu'", backend=None), "jax") == {"start": "skipped"}
 
 
 def test_with_a_device_the_framework_sees_only_that_one_of_the_users_list(with_jax, fake, monkeypatch):

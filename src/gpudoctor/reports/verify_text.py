@@ -1,11 +1,9 @@
 """The report of `verify`: a table of the trials, with bars of measured against rated, then the findings."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Column, Table
 from rich.text import Text
 
 from gpudoctor.reports.console import STYLES, mark, plain
@@ -13,7 +11,7 @@ from gpudoctor.reports.documents.verify import VerifyReport
 from gpudoctor.reports.finding_text import print_findings, print_unchecked, print_verdict
 from gpudoctor.rules.verify.slow_copies import severity_of
 from gpudoctor.snapshot import STACK_OF, Snapshot
-from gpudoctor.snapshot.trials import ABSENT, COMPILERS, DRIVER, Bandwidth, Trial
+from gpudoctor.snapshot.trials import ABSENT, COMPILERS, DRIVER, RUNTIMES, Bandwidth, Trial
 
 BAR_WIDTH, LABEL_WIDTH = 20, 14
 _COPIES = ("host-to-device", "device-to-host", "memory")
@@ -24,35 +22,38 @@ _HAPPENED = {
     "cpu": "used the CPU",
 }
 
-Row = tuple[str, str, Text]  # a key of STYLES, a label, and what to say
+Row = tuple[str, str, Text]  # a key of STYLES, a label, and one or more lines
 _Key = TypeVar("_Key", bound=Hashable)
 
 
 def print_verify(console: Console, report: VerifyReport, verbose: bool) -> None:
-    ours = [trial for trial in report.trials if trial.part == DRIVER]
-    for device, trials in _grouped(ours, lambda trial: trial.device).items():
-        if device:
-            rows = list(_gpu_rows(trials, console.options.ascii_only, verbose))
-            _print_section(console, f"{device.label}  {device.name} ({device.arch})", rows)
-        elif verbose or any(trial.outcome != "passed" for trial in trials):
-            rows = [_row(STACK_OF[each.vendor] if each.vendor else "GPU", [each], verbose) for each in trials]
-            _print_section(console, "Driver", rows)
-    theirs = [trial for trial in report.trials if trial.part != DRIVER]
-    _print_section(console, "Software", list(_software_rows(theirs, report.snapshot, verbose)))
+    for number, (title, rows) in enumerate(_sections(report, console.options.ascii_only, verbose)):
+        if number:
+            console.print()
+        console.print(plain(title, "bold"))
+        for row in rows:
+            _print_row(console, *row)
     print_findings(console, report.findings, verbose)
     print_unchecked(console, report.unchecked)
     print_verdict(console, report)
 
 
-def _print_section(console: Console, title: str, rows: Sequence[Row]) -> None:
-    if not rows:
-        return
-    table = Table.grid(Column(), Column(min_width=LABEL_WIDTH), Column(overflow="fold"), padding=(0, 1))
-    for state, label, text in rows:
-        table.add_row(mark(console, state), plain(label), text)
-    console.print(plain(title, "bold"))
-    console.print(Padding(table, (0, 0, 0, 2), expand=False))
-    console.print()
+def _sections(report: VerifyReport, ascii_only: bool, verbose: bool) -> Iterator[tuple[str, Iterable[Row]]]:
+    ours = [trial for trial in report.trials if trial.part == DRIVER]
+    for device, trials in _grouped(ours, lambda trial: trial.device).items():
+        if device:
+            yield f"{device.label}  {device.name} ({device.arch})", _gpu_rows(trials, ascii_only, verbose)
+        elif verbose or any(trial.outcome != "passed" for trial in trials):
+            yield "Driver", [_row(RUNTIMES.get(each.vendor, "GPU"), [each], verbose) for each in trials]
+    if theirs := [trial for trial in report.trials if trial.part != DRIVER]:
+        yield "Software", _software_rows(theirs, report.snapshot, verbose)
+
+
+def _print_row(console: Console, state: str, label: str, text: Text) -> None:
+    lead = Text.assemble("  ", mark(console, state), " ", plain(label.ljust(LABEL_WIDTH)), "  ")
+    for number, line in enumerate(text.wrap(console, max(console.width - len(lead), BAR_WIDTH))):
+        line.rstrip()
+        console.print(Text.assemble(" " * len(lead) if number else lead, line), soft_wrap=True)
 
 
 def _gpu_rows(trials: Sequence[Trial], ascii_only: bool, verbose: bool) -> Iterator[Row]:
@@ -92,7 +93,7 @@ def _row(label: str, trials: Sequence[Trial], verbose: bool) -> Row:
     others = [trial for trial in trials if trial.outcome != "passed"]
     passed = _grouped([trial for trial in trials if trial not in others], lambda trial: trial.name)
     if verbose:
-        names = [f"{name} {sum(each.seconds or 0 for each in same):.2f} s" for name, same in passed.items()]
+        names = [f"{name} {sum(each.seconds or 0 for each in same):.2f}s" for name, same in passed.items()]
     else:
         names = [name for name in passed if name != "start" or len(trials) == 1]
     lines = [plain(", ".join(names))] if names else []

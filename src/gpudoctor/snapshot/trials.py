@@ -7,6 +7,7 @@ from gpudoctor.snapshot.record import Record, Vendor
 # wrong: it ran, and its result is false. cpu: a framework left the GPU unused.
 Outcome = Literal["passed", "skipped", "failed", "timeout", "wrong", "cpu"]
 DRIVER, COMPILERS = "driver", {"nvidia": "nvcc", "amd": "hipcc"}
+RUNTIMES: dict[Vendor | None, str] = {"nvidia": "CUDA", "amd": "HIP"}
 ABSENT = "not installed"  # why a part was skipped
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gpudoctor.errors import InputError
 from gpudoctor.snapshot import Snapshot, Start, Vendor
 from gpudoctor.snapshot.privacy import redact
-from gpudoctor.snapshot.trials import DRIVER, Device, Trial
+from gpudoctor.snapshot.trials import COMPILERS, DRIVER, Device, Trial
 from gpudoctor.verify import driver_plans, links, records, stack_plans
 from gpudoctor.verify.driver_plans import Runtime
 from gpudoctor.verify.plan import Plan, Step
@@ -30,7 +30,10 @@ def verify(
         session = _Session(snapshot, scratch, timeout, progress or (lambda done, total, name: None))
         runtimes = session.start()
         if chosen := _choose(runtimes, indices, snapshot):
-            session.run(list(_plans(chosen, snapshot, parts, hide_others=bool(indices))))
+            plans = list(_plans(chosen, snapshot, parts, hide_others=bool(indices)))
+            if parts:
+                _refuse_absent(plans)
+            session.run(plans)
         return session.result()
 
 
@@ -134,6 +137,14 @@ def _choose(runtimes: list[Runtime], indices: Collection[int], snapshot: Snapsho
         for runtime in runtimes
     )
     return [runtime for runtime in narrowed if runtime.devices]
+
+
+def _refuse_absent(plans: Sequence[Plan | Trial]) -> None:
+    """A pipeline that asks for a part by name must not pass because that part was skipped."""
+    compiles = any(isinstance(plan, Plan) and plan.part in COMPILERS.values() for plan in plans)
+    for plan in plans:
+        if isinstance(plan, Trial) and not (compiles and plan.part in COMPILERS.values()):
+            raise InputError(f"cannot try {plan.part}: {plan.detail}")
 
 
 def _plans(

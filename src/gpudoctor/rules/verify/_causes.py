@@ -9,24 +9,24 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gpudoctor.findings import WEIGHT, Echo, Finding
+from gpudoctor.rules.causes import NO_START
 from gpudoctor.rules.verify._failures import subject_of
+from gpudoctor.rules.words import listing
 from gpudoctor.snapshot.trials import COMPILERS, DRIVER, Trial
 
 UNFORESEEN = "`gpudoctor check` finds nothing that explains this"
 
 # The ids, or their beginnings, that say that a part will fail.
-_STOPS_DRIVER = (
-    "wsl.", "container.no-gpu", "driver.", "gpu.none", "gpu.hidden", "gpu.passthrough", "gpu.mig-empty",
-    "gpu.no-bar", "rocm.",
-)  # fmt: skip
+_STOPS_START = (*NO_START, "driver.")
+_STOPS_GPU = ("driver.", "rocm.")
 _STOPS_COMPILER = (
     "toolkit.too-old-for-gpu", "toolkit.dropped-gpu", "toolkit.newer-than-driver", "toolkit.host-compiler",
     "rocm.unsupported-gpu",
 )  # fmt: skip
 _STOPS_FRAMEWORK = ("build.", "library.", "cudnn.")
 # These can explain a failure, but a short trial that passes says nothing against them.
-_MAY_STOP_GPU = ("gpu.unhealthy", "pcie.errors")
-_MAY_STOP_FRAMEWORK = ("rocm.bad-override", "rocm.integrated-gpu")
+_FAILING_HARDWARE = ("gpu.unhealthy", "pcie.errors")
+_WRONG_TARGET = ("rocm.bad-override", "rocm.integrated-gpu")
 
 
 def reconcile(findings: Sequence[Finding], trials: Sequence[Trial]) -> tuple[Finding, ...]:
@@ -36,7 +36,7 @@ def reconcile(findings: Sequence[Finding], trials: Sequence[Trial]) -> tuple[Fin
     causes: dict[int, Finding] = {}
     unexplained = []
     for failure in failures:
-        trial = next(each for each in trials if each.failed and subject_of(each) == failure.subject)
+        trial = _behind(failure, trials)
         place = next((at for at, each in enumerate(others) if _explains(each, trial)), None)
         if place is None:
             unexplained.append(replace(failure, evidence=(*failure.evidence, UNFORESEEN)))
@@ -45,6 +45,12 @@ def reconcile(findings: Sequence[Finding], trials: Sequence[Trial]) -> tuple[Fin
     rest = [_with_doubt(each, trials) for at, each in enumerate(others) if at not in causes]
     ranked = [*(causes[at] for at in sorted(causes)), *unexplained, *rest]
     return tuple(sorted(ranked, key=lambda finding: -WEIGHT[finding.severity]))
+
+
+def _behind(failure: Finding, trials: Sequence[Trial]) -> Trial:
+    wrong = failure.id == "verify.wrong-result"
+    alike = (trial for trial in trials if trial.failed and (trial.outcome == "wrong") == wrong)
+    return next(trial for trial in alike if subject_of(trial) == failure.subject)
 
 
 def _explains(finding: Finding, trial: Trial) -> bool:
@@ -56,18 +62,19 @@ def _explains(finding: Finding, trial: Trial) -> bool:
         # Many findings speak of the loader's variables, so for those a mention is not enough.
         if not mentioned or not name.startswith("LD_"):
             return mentioned
-    if trial.part != DRIVER:
-        return _predicts_failure(finding, trial) or finding.id in _MAY_STOP_FRAMEWORK
-    return _predicts_failure(finding, trial) or (finding.id in _MAY_STOP_GPU and _same_gpu(finding, trial))
+    if finding.id in _WRONG_TARGET:
+        return trial.vendor == "amd"
+    if finding.id in _FAILING_HARDWARE and trial.device:
+        return _same_gpu(finding, trial)
+    return trial.outcome != "wrong" and _predicts_failure(finding, trial)
 
 
 def _predicts_failure(finding: Finding, trial: Trial) -> bool:
+    if finding.id.startswith("rocm.") and trial.vendor != "amd":
+        return False
     if trial.part == DRIVER:
-        other_vendor = {"nvidia": "rocm.", "amd": "wsl.linux-driver"}.get(trial.vendor or "", " ")
-        return (
-            finding.id.startswith(_STOPS_DRIVER)
-            and not finding.id.startswith(other_vendor)
-            and _same_gpu(finding, trial)
+        return finding.id.startswith(_STOPS_GPU if trial.device else _STOPS_START) and _same_gpu(
+            finding, trial
         )
     if trial.part in COMPILERS.values():
         return finding.id.startswith(_STOPS_COMPILER)
@@ -77,8 +84,8 @@ def _predicts_failure(finding: Finding, trial: Trial) -> bool:
 
 def _same_gpu(finding: Finding, trial: Trial) -> bool:
     """True too where either is about no GPU in particular."""
-    names_one = ":" in finding.subject
-    return not (names_one and trial.device) or finding.subject.startswith(subject_of(trial))
+    is_address = ":" in finding.subject
+    return not (is_address and trial.device) or finding.subject == (trial.device and trial.device.address)
 
 
 def _with_failure(cause: Finding, failure: Finding) -> Finding:
@@ -91,10 +98,13 @@ def _with_failure(cause: Finding, failure: Finding) -> Finding:
 
 
 def _with_doubt(finding: Finding, trials: Sequence[Trial]) -> Finding:
-    ran = [trial for trial in trials if trial.device and _predicts_failure(finding, trial)]
-    ran = [trial for trial in ran if trial.outcome != "skipped"]
-    if finding.severity == "note" or not ran or any(trial.failed for trial in ran):
+    concerned = [trial for trial in trials if _predicts_failure(finding, trial)]
+    ran = [trial for trial in concerned if trial.device and trial.outcome == "passed"]
+    if not ran or any(trial.failed for trial in concerned):
         return finding
-    gpus = ", ".join(dict.fromkeys(trial.device.label for trial in ran if trial.device))
+    # A warning about the driver does not say that it fails.
+    if WEIGHT[finding.severity] < WEIGHT["error" if ran[0].part == DRIVER else "warning"]:
+        return finding
+    gpus = listing(trial.device.label for trial in ran if trial.device)
     doubt = f"`gpudoctor check` reports this, yet every {ran[0].part} trial passed on {gpus}"
     return replace(finding, evidence=(*finding.evidence, doubt))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from gpudoctor.rules.registry import Fault
 from gpudoctor.rules.remedies import Advice, Remedy, SetVariable
+from gpudoctor.rules.words import listing
 from gpudoctor.snapshot import Snapshot
 from gpudoctor.snapshot.trials import DRIVER, Trial
 
@@ -37,8 +38,8 @@ def failures(snapshot: Snapshot, wanted: Callable[[Trial], bool]) -> list[list[T
 
 def names(trials: Sequence[Trial]) -> str:
     """Such as "the fp8 and tma trials"."""
-    *others, last = dict.fromkeys(trial.name for trial in trials)
-    return f"the {', '.join(others)} and {last} trials" if others else f"the {last} trial"
+    distinct = dict.fromkeys(trial.name for trial in trials)
+    return f"the {listing(distinct)} trial{'s' * (len(distinct) > 1)}"
 
 
 def fault(trials: Sequence[Trial], snapshot: Snapshot, title: str, impact: str, advice: Advice) -> Fault:

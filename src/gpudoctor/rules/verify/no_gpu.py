@@ -5,7 +5,7 @@ from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import Advice
 from gpudoctor.rules.verify._failures import failures, fault
 from gpudoctor.snapshot import Snapshot
-from gpudoctor.snapshot.trials import DRIVER
+from gpudoctor.snapshot.trials import DRIVER, RUNTIMES
 
 
 @rule("verify.no-gpu", Layer.RESULT, order=1)
@@ -16,7 +16,7 @@ def no_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     Where another finding names the cause, this one is folded beneath it.
     """
     for trials in failures(snapshot, lambda trial: trial.part == DRIVER and trial.name == "start"):
-        runtime = {"nvidia": "CUDA", "amd": "HIP"}.get(trials[0].vendor or "")
+        runtime = RUNTIMES.get(trials[0].vendor)
         title = f"{runtime} does not start" if runtime else "There is no GPU to run on"
         advice = Advice("Run it where a GPU and its driver (for AMD, also the HIP runtime) are available")
         yield fault(trials, snapshot, title, "No trial could run.", advice)

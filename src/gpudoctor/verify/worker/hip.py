@@ -10,7 +10,7 @@ from ctypes import byref, c_char_p, c_size_t, c_void_p
 from typing import ClassVar
 
 from .kernels import Kernel
-from .outcomes import Ended, Skipped
+from .outcomes import Ended
 from .runtime import Runtime
 
 PROPERTIES_BYTES = 8192  # room for hipDeviceProp_t, whose layout changes between releases
@@ -73,7 +73,7 @@ class Hip(Runtime):
         try:
             return ctypes.CDLL(beside[0] if beside else name.replace("amdhip64", "hiprtc"))
         except OSError as error:
-            raise Skipped(f"hipRTC is not installed: {error}") from None
+            raise Ended(f"hipRTC is not installed: {error}") from None
 
     def _target(self, device: int) -> str:
         """With its features: "gfx90a:sramecc+:xnack-"."""
