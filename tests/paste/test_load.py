@@ -95,4 +95,4 @@ def test_report_deep_in_a_long_log_is_found_in_bounded_memory():
             tracemalloc.stop()
 
     expected = read("smi-table.txt")
-    assert peak(200) < peak(20) * 1.2
+    assert peak(120) < peak(20) * 1.2

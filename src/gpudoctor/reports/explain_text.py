@@ -3,13 +3,14 @@
 import inspect
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from gpudoctor.reports.console import plain
 from gpudoctor.reports.documents.explain import ExplainReport, RecognisedMessage
-from gpudoctor.reports.finding_text import print_findings, print_unchecked
+from gpudoctor.reports.finding_text import print_findings, print_hanging, print_unchecked
 from gpudoctor.rules.registry import all_rules
+
+_INDENT = Text("  ")
 
 
 def print_explanation(console: Console, report: ExplainReport, verbose: bool) -> None:
@@ -18,9 +19,12 @@ def print_explanation(console: Console, report: ExplainReport, verbose: bool) ->
         return
     if not report.recognised:
         console.print(plain("Unknown: this text holds no error message that gpudoctor knows.", "bold"))
-    for message in report.messages:
+    for number, message in enumerate(report.messages):
+        if number:
+            console.print()
         _print_message(console, message, report, verbose)
     if report.findings:
+        console.print()
         console.print(
             plain(f"The {'causes' if len(report.findings) > 1 else 'cause'} on this machine", "bold")
         )
@@ -28,35 +32,31 @@ def print_explanation(console: Console, report: ExplainReport, verbose: bool) ->
     if report.checked and report.unchecked and (verbose or (report.causes and not report.findings)):
         print_unchecked(console, report.unchecked)
     for line in _closing(report):
-        console.print(plain(line))
+        console.print()
+        print_hanging(console, Text(), line)
 
 
 def _print_manual(console: Console, id: str, manual: str) -> None:
     console.print(plain(id, "bold"))
     for paragraph in manual.split("\n\n"):
         console.print()
-        console.print(plain(" ".join(paragraph.split())))
+        print_hanging(console, Text(), " ".join(paragraph.split()))
 
 
 def _print_message(
     console: Console, message: RecognisedMessage, report: ExplainReport, verbose: bool
 ) -> None:
     place = plain(f"line {message.line}: " if message.line > 1 else "", "dim")
-    console.print(place + plain(message.text, "bold"))
-    _indented(console, plain(message.meaning), 2)
+    print_hanging(console, place, message.text, "bold")
+    print_hanging(console, _INDENT, message.meaning)
     if verbose or not report.findings:
         if message.causes:
-            _indented(console, plain("Possible causes, likeliest first:"), 2)
+            print_hanging(console, _INDENT, "Possible causes, likeliest first:")
         for cause in message.causes:
-            _indented(console, plain(cause, "cyan") + plain(f"  {_summary(cause)}"), 4)
+            print_hanging(console, Text("  - "), _summary(cause), tail=f"[{cause}]")
         if message.other_cause:
             lead = "Apart from these" if message.causes else "What to look for"
-            _indented(console, plain(f"{lead}: {message.other_cause}"), 2)
-    console.print()
-
-
-def _indented(console: Console, text: Text, columns: int) -> None:
-    console.print(Padding(text, (0, 0, 0, columns), expand=False))
+            print_hanging(console, _INDENT, f"{lead}: {message.other_cause}")
 
 
 def _summary(id: str) -> str:

@@ -4,4 +4,4 @@ from gpudoctor.snapshot.record import Gap
 
 TORCH_SEES_NO_GPU = Gap("Why torch sees no GPU", 'collect_env says "Is CUDA available: False"')
 NVML_SEES_NO_GPU = Gap("Why nvidia-smi sees no GPU", 'it says "No devices were found"')
-ROCM_SEES_NO_GPU = Gap("Why ROCm sees no GPU", "rocminfo lists only CPUs")
+ROCM_SEES_NO_GPU = Gap("Why ROCm sees no GPU", "rocminfo lists none")

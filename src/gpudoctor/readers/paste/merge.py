@@ -149,6 +149,6 @@ def _environment(known: Environment | None, other: Environment | None) -> Enviro
 
 def _by_name(known: tuple[_Named, ...], other: tuple[_Named, ...]) -> tuple[_Named, ...]:
     merged: dict[str, _Named] = {}
-    for each in (*known, *other):
+    for each in known + other:
         merged[each.name] = fill(merged[each.name], each) if each.name in merged else each
     return tuple(merged.values())

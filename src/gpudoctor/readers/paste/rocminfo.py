@@ -29,7 +29,14 @@ def read(lines: Lines) -> Iterator[Snapshot]:
     text = "\n".join(lines)
     host = Host(system="linux", wsl=2) if "WSL environment detected." in lines else Host()
     if (driver := _driver(text)) != AmdDriver():
-        yield Snapshot(source="paste", host=Host(system="linux"), amd=driver)
+        denied = any(node.state == "denied" for node in driver.nodes or ())
+        yield Snapshot(
+            source="paste",
+            host=Host(system="linux"),
+            gpus=(Gpu("amd", origins=("rocminfo",)),) if denied else None,  # the node exists, so a GPU does
+            amd=replace(driver, module_loaded=True) if denied else driver,
+            gaps=(ROCM_SEES_NO_GPU,) if driver.nodes else (),
+        )
     runs = list(sections(lines, lambda line: line == "HSA System Attributes"))
     for run in runs or [lines]:
         if gpus := _cards([_fields(agent) for agent in sections(run, _GPU_NAME.match)]):

@@ -21,6 +21,7 @@ _NO_NAME = re.compile(r"\[?(ERR!|N/A|Unknown Error|GPU is lost|GPU requires rese
 
 def gpu_from(fields: Fields) -> Gpu:
     name = fields.get("name", "")[:120]
+    name = re.sub(r"(GeForce|NVIDIA) \.\.\.$", r"\1...", name)  # so that its label keeps the one word left
     capability = re.fullmatch(r"([0-9]{1,2})\.([0-9])", fields.get("compute_cap", ""))
     device = re.fullmatch(r"(?:0x)?([0-9a-f]{4})10de", fields.get("pci.device_id", "").lower())
     mig = fields.get("mig.mode.current") == "Enabled"
