@@ -11,7 +11,7 @@ from gpudoctor.snapshot import STACK_NAMES, STACK_OF, VENDOR_NAMES, Snapshot
 def wrong_vendor(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     """The only toolkit that is named is CUDA for AMD GPUs, or ROCm for NVIDIA's.
 
-    Only a query or a file can raise this. On a real machine, the other vendor's toolkit is a harmless leftover.
+    Only a query or a file can raise this. On a real machine, such a toolkit is a harmless leftover.
     """
     gpus = snapshot.gpus or ()
     if snapshot.source != "query" or not gpus or snapshot.frameworks:
