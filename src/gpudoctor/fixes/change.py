@@ -1,5 +1,6 @@
 """A change: steps for the user, and the snapshot that they lead to."""
 
+import re
 from collections.abc import Iterable
 
 import msgspec
@@ -33,6 +34,7 @@ class Step(msgspec.Struct, frozen=True):
     # What it decides outright ("driver", "$CUDA_HOME"): a later step that decides the same replaces it.
     decides: frozenset[str] = frozenset()
     transactions: tuple[Transaction, ...] = ()  # the commands as data, for `fix --apply`
+    clears: tuple[str, ...] = ()  # in a plan: the ids of the findings that it is there for
 
     def as_fix(self) -> Fix:
         commands = (*self.setup, *self.commands)
@@ -50,6 +52,17 @@ class Change(msgspec.Struct, frozen=True):
     @property
     def scope(self) -> Scope:
         return max((step.scope for step in self.steps), key=SCOPES.index)
+
+    @property
+    def effects(self) -> set[str]:
+        """The packages that it installs, and its other steps."""
+        return {
+            effect
+            for step in self.steps
+            for effect in [name_of(each) for work in step.transactions for each in work.install]
+            or step.commands
+            or [step.summary]
+        }
 
     def then(self, other: "Change") -> "Change":
         """`other` must start from this change's snapshot."""
@@ -71,6 +84,8 @@ def in_running_order(steps: Iterable[Step]) -> list[Step]:
     kept: list[Step] = []
     for step in steps:
         undone = [old for old in kept if old.decides and old.decides <= step.decides]
+        clears = tuple(dict.fromkeys(id for each in (*undone, step) for id in each.clears))
+        step = msgspec.structs.replace(step, clears=clears)
         if step.scope == "variable":  # its value includes the earlier edits, so their reasons stay
             summary = join_summaries(each.summary for each in (*undone, step))
             step = msgspec.structs.replace(step, summary=summary)
@@ -85,3 +100,7 @@ def in_running_order(steps: Iterable[Step]) -> list[Step]:
 def join_summaries(summaries: Iterable[str]) -> str:
     first, *rest = dict.fromkeys(summaries)
     return "; then ".join([first, *(summary[:1].lower() + summary[1:] for summary in rest)])
+
+
+def name_of(requirement: str) -> str:
+    return re.sub(r"[_.]", "-", re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0]).lower()

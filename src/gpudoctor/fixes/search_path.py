@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from gpudoctor.snapshot import LibraryFile, LibraryNeed, Snapshot, Toolkit
+from gpudoctor.versions import major
 
 _LOADER_ORDER = ("LD_PRELOAD", "preload", "rpath", "LD_LIBRARY_PATH", "runpath", "cache", "default", None)
 _DEFAULT_FOLDERS = tuple(
@@ -60,7 +61,16 @@ def with_folder(snapshot: Snapshot, folder: str) -> Snapshot:
 
     snapshot = with_needs(snapshot, promote)
     if any(holds(kit, folder) for kit in snapshot.toolkits or ()):
-        snapshot = with_selector(snapshot, "LD_LIBRARY_PATH", lambda kit: holds(kit, folder))
+        # Each major has a soname of its own, so the folder displaces only toolkits of its own major.
+        majors = {major(kit.version) for kit in snapshot.toolkits or () if holds(kit, folder)}
+        snapshot = with_selector(
+            snapshot,
+            "LD_LIBRARY_PATH",
+            lambda kit: (
+                holds(kit, folder)
+                or ("LD_LIBRARY_PATH" in kit.chosen_by and major(kit.version) not in majors)
+            ),
+        )
     driver = snapshot.nvidia
     for library in (*(driver.libraries or ()), *driver.unused_libraries):
         if folder_of(library.path) == folder:

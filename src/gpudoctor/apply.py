@@ -1,0 +1,153 @@
+"""Runs a plan's steps inside the Python environment. Nothing else in gpudoctor changes a machine."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from gpudoctor import shell
+from gpudoctor.errors import InputError
+from gpudoctor.fixes.change import Transaction, name_of
+from gpudoctor.fixes.installer import conda_owned, pip_words, uses_uv
+from gpudoctor.matrix import Matrix
+from gpudoctor.snapshot import Environment
+from gpudoctor.snapshot.privacy import expand
+
+_RESOLVING_OPTIONS = ("--no-deps",)
+
+
+class ApplyError(Exception):
+    """The package manager failed. The message says what state that leaves."""
+
+
+class _Installed(msgspec.Struct):
+    name: str
+    version: str
+
+
+def refuse_unless_safe(environment: Environment | None, transactions: Sequence[Transaction]) -> None:
+    """Raises InputError where a change could harm the system, or could not be undone."""
+    by_hand = "run the commands of `gpudoctor fix` yourself"
+    if not (environment and environment.python):
+        raise InputError("--apply found no Python environment; name one with --python")
+    if environment.externally_managed or (environment.kind == "system" and environment.prefix == "/usr"):
+        raise InputError(
+            f"--apply will not change {environment.python}: the system manages it; use a virtual environment"
+        )
+    if not transactions:
+        return
+    if environment.uv_project:
+        raise InputError(
+            f"--apply will not edit {environment.uv_project}, which manages this environment: {by_hand}"
+        )
+    if names := conda_owned(environment, tuple(name for each in transactions for name in each.remove)):
+        raise InputError(f"--apply cannot undo the removal of conda's {', '.join(names)}: {by_hand}")
+    if environment.has_pip is False and not uses_uv(environment):
+        raise InputError(f"--apply needs pip, which {environment.python} lacks: {by_hand}")
+
+
+class Applier:
+    def __init__(self, environment: Environment, transactions: Sequence[Transaction], matrix: Matrix) -> None:
+        self._environment = msgspec.structs.replace(environment, python=expand(environment.python or ""))
+        self._transactions = transactions
+        self._matrix = matrix
+        self._prefix = expand(environment.prefix or os.path.dirname(environment.python or ""))
+        self._before = self._installed()
+        self.saved = os.path.join(self._prefix, time.strftime("gpudoctor-before-%Y%m%d-%H%M%S.txt"))
+
+    def save(self) -> None:
+        """Writes what is installed as a requirements file."""
+        touched = {name_of(name) for each in self._transactions for name in (*each.install, *each.remove)}
+        variants = {version.partition("+")[2] for version in self._before.values()}
+        indexes = dict.fromkeys(
+            each.index_url for each in self._matrix.torch_builds if each.variant in variants
+        )
+        # `==2.8.0` would be content with 2.8.0+cu126, and `===` is not.
+        pins = (
+            f"{name}{'===' if name in touched else '=='}{version}" for name, version in self._before.items()
+        )
+        lines = [*(f"--extra-index-url {url}" for url in indexes), *pins]
+        try:
+            with open(self.saved, "x", encoding="utf-8") as file:
+                file.write("\n".join(lines) + "\n")
+        except OSError as error:
+            raise InputError(f"cannot write {self.saved}: {error.strerror}; nothing was changed") from None
+
+    def way_back(self, ran: bool = False) -> tuple[str, ...]:
+        """Only after the run is it known which packages are new."""
+        added = [name for name in self._installed() if name not in self._before] if ran else []
+        options = ("--index-strategy", "unsafe-best-match") if uses_uv(self._environment) else ()
+        restore = shell.join(
+            *pip_words(self._environment, "install"), "--no-deps", *options, "-r", self.saved
+        )
+        return (
+            (shell.join(*pip_words(self._environment, "uninstall"), *added), restore) if added else (restore,)
+        )
+
+    def run(self) -> None:
+        """Fetches everything before it changes anything."""
+        # Wheels run to gigabytes, more than many a /tmp holds.
+        with tempfile.TemporaryDirectory(prefix=".gpudoctor-", dir=self._prefix) as stage:
+            folders = [os.path.join(stage, str(number)) for number, _ in enumerate(self._transactions)]
+            for transaction, folder in zip(self._transactions, folders, strict=True):
+                if _can_stage(transaction) and not _succeeds(self._fetch(transaction, folder)):
+                    os.unlink(self.saved)
+                    raise ApplyError("the download failed, and the environment is as it was")
+            for transaction, folder in zip(self._transactions, folders, strict=True):
+                if not all(map(_succeeds, self._change(transaction, folder))):
+                    raise ApplyError(
+                        f"the installation failed; to go back: {'; '.join(self.way_back(ran=True))}"
+                    )
+
+    def _fetch(self, transaction: Transaction, folder: str) -> list[str]:
+        """uv has no command to download, but installing elsewhere fills its cache."""
+        options = [option for option in transaction.options if option in _RESOLVING_OPTIONS]
+        if uses_uv(self._environment):
+            start = [*pip_words(self._environment, "install"), "--target", folder]
+        else:
+            start = [*pip_words(self._environment, "wheel"), "--wheel-dir", folder]
+        return [*start, *options, *transaction.install, *_index(transaction)]
+
+    def _change(self, transaction: Transaction, folder: str) -> list[list[str]]:
+        commands = (
+            [[*pip_words(self._environment, "uninstall"), *transaction.remove]] if transaction.remove else []
+        )
+        staged = _can_stage(transaction) and not uses_uv(self._environment)
+        source = ["--no-index", "--find-links", folder] if staged else _index(transaction)
+        install = [
+            *pip_words(self._environment, "install"),
+            *map(expand, transaction.options),
+            *transaction.install,
+            *source,
+        ]
+        return [*commands, install] if transaction.install else commands
+
+    def _installed(self) -> dict[str, str]:
+        command = [*pip_words(self._environment, "list"), "--format=json"]
+        try:
+            listing = subprocess.run(
+                command, capture_output=True, stdin=subprocess.DEVNULL, check=True, timeout=120
+            )
+            packages = msgspec.json.decode(listing.stdout, type=list[_Installed])
+        except (OSError, subprocess.SubprocessError, msgspec.DecodeError) as error:
+            raise InputError(f"cannot list the installed packages with {command[0]}: {error}") from None
+        return {name_of(package.name): package.version for package in packages}
+
+
+def _can_stage(transaction: Transaction) -> bool:
+    """A package that compiles against the environment must wait for the steps before it."""
+    return bool(transaction.install) and "--no-build-isolation" not in transaction.options
+
+
+def _index(transaction: Transaction) -> list[str]:
+    return ["--index-url", transaction.index_url] if transaction.index_url else []
+
+
+def _succeeds(command: list[str]) -> bool:
+    """Its output goes to standard error, which leaves standard output to the report."""
+    print(f"$ {shell.join(*command)}", file=sys.stderr, flush=True)
+    return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2, check=False).returncode == 0

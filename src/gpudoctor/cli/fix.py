@@ -1,0 +1,70 @@
+"""`gpudoctor fix`."""
+
+from typing import Annotated
+
+import typer
+
+from gpudoctor.cli import options
+from gpudoctor.cli.machine import obtain
+from gpudoctor.cli.output import emit, emit_json, exit_for
+from gpudoctor.errors import InputError
+
+Script = Annotated[bool, typer.Option("--script", help="Print the plan as a shell script.")]
+Apply = Annotated[bool, typer.Option("--apply", help="Run the steps inside the Python environment.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="With --apply: do not ask first.")]
+
+
+def command(
+    python: options.Python = None,
+    source: options.From = None,
+    script: Script = False,
+    apply: Apply = False,
+    yes: Yes = False,
+    as_json: options.Json = False,
+    output: options.Output = None,
+    fail_on: options.Fail = options.FailOn.error,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT_S,
+    compat: options.Compat = None,
+) -> None:
+    """Print one ordered plan that clears the findings."""
+    _check_flags(source, script, apply, yes, as_json, output)
+    snapshot = obtain(source, python, timeout)
+
+    from gpudoctor.fixes.plan import make_plan
+    from gpudoctor.matrix import load_matrix
+    from gpudoctor.reports.documents.fix import fix_report
+
+    matrix = load_matrix(compat)
+    plan = make_plan(snapshot, matrix)
+    report = fix_report(snapshot, matrix, plan)
+    if apply:
+        from gpudoctor.cli.fix_apply import apply_plan
+
+        report = apply_plan(snapshot, matrix, plan, report, timeout, yes, as_json)
+    if as_json:
+        emit_json(report, output)
+    elif script:
+        from gpudoctor.reports.fix_script import render
+
+        if snapshot.host.system == "windows":
+            raise InputError("--script writes for bash, and this plan is for PowerShell: leave the flag out")
+        emit(render(report).encode(errors="backslashreplace"), output)
+    elif not apply:
+        from gpudoctor.cli.text_output import emit_text
+        from gpudoctor.reports.fix_text import print_plan
+
+        emit_text(lambda console: print_plan(console, report), output)
+    exit_for(report.status_after, fail_on)
+
+
+def _check_flags(
+    source: str | None, script: bool, apply: bool, yes: bool, as_json: bool, output: str | None
+) -> None:
+    if script and (as_json or apply):
+        raise InputError(f"--script cannot go with {'--json' if as_json else '--apply'}")
+    if apply and source is not None:
+        raise InputError("--apply changes this machine, so it cannot go with --from")
+    if apply and output and not as_json:
+        raise InputError("with --apply, --output needs --json")
+    if yes and not apply:
+        raise InputError("--yes goes with --apply")

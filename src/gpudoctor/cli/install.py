@@ -1,0 +1,108 @@
+"""`gpudoctor install`."""
+
+import re
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gpudoctor.cli import options
+from gpudoctor.cli.machine import obtain
+from gpudoctor.cli.output import emit, emit_json
+from gpudoctor.errors import InputError
+
+if TYPE_CHECKING:
+    from gpudoctor.matrix import Matrix
+    from gpudoctor.reports.documents.install import InstallReport
+    from gpudoctor.snapshot import Snapshot
+
+Packages = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="PACKAGE...", help="Such as torch, torch==2.5.1, jax, vllm, cuda, rocm or driver."
+    ),
+]
+Gpus = Annotated[
+    list[str] | None,
+    typer.Option("--gpu", metavar="NAME", help="For this GPU, not this machine's. May be repeated."),
+]
+Driver = Annotated[str | None, typer.Option("--driver", metavar="VERSION", help="For this NVIDIA driver.")]
+PythonVersion = Annotated[
+    str | None, typer.Option("--python-version", metavar="X.Y", help="For this Python.")
+]
+
+
+def command(
+    packages: Packages,
+    gpus: Gpus = None,
+    driver: Driver = None,
+    python_version: PythonVersion = None,
+    python: options.Python = None,
+    source: options.From = None,
+    as_json: options.Json = False,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT_S,
+    compat: options.Compat = None,
+) -> None:
+    """Print the pinned command that installs a package, a toolkit or a driver. It installs nothing."""
+    from gpudoctor.fixes.requests import parse_request
+    from gpudoctor.matrix import load_matrix
+    from gpudoctor.reports.documents.install import install_report
+
+    matrix = load_matrix(compat)
+    requests = [parse_request(text, matrix) for text in packages]
+    if python_version is not None and not re.fullmatch(r"3\.[0-9]{1,2}(\.[0-9]{1,3})?", python_version):
+        raise InputError(f"--python-version {python_version!r} is not a version: expected one such as 3.12")
+    if python_version and python:
+        raise InputError("--python-version cannot go with --python, whose version is known")
+    snapshot = _machine(matrix, gpus or [], driver, python, source, timeout)
+    if python_version:
+        from msgspec.structs import replace
+
+        from gpudoctor.snapshot import Environment
+
+        snapshot = replace(snapshot, environment=Environment(version=python_version))
+    report = install_report(snapshot, matrix, requests)
+    if as_json:
+        emit_json(report)
+    else:
+        _print(report)
+    raise typer.Exit(int(report.reason is not None))
+
+
+def _machine(
+    matrix: "Matrix",
+    gpus: list[str],
+    driver: str | None,
+    python: str | None,
+    source: str | None,
+    timeout: float,
+) -> "Snapshot":
+    """--gpu alone describes another machine. With --python or --from, the flags alter that one."""
+    from msgspec.structs import replace
+
+    from gpudoctor.fixes.assume import assume
+    from gpudoctor.matrix.query import query_snapshot
+
+    query = query_snapshot(matrix, gpus, driver)
+    if gpus and python is None and source is None:
+        return query
+    snapshot = obtain(source, python, timeout)
+    if driver and not gpus and not snapshot.gpus:
+        snapshot = replace(snapshot, gpus=None)  # the driver speaks of a GPU that is not here
+    return assume(snapshot, matrix, [*(f"gpu={name}" for name in gpus), *[f"driver={driver}"] * bool(driver)])
+
+
+def _print(report: "InstallReport") -> None:
+    """Standard output is only the commands, so that it can be piped."""
+    from gpudoctor.reports.console import printable
+
+    def tell(text: str) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+    if report.reason:
+        tell(f"gpudoctor: {report.reason}")
+    for step in report.steps:
+        tell(f"# {step.summary}")
+        emit("".join(f"{line}\n" for line in step.commands).encode(errors="backslashreplace"))
+    for note in report.notes:
+        tell(f"# {note}")

@@ -1,0 +1,140 @@
+"""The machine as it would be after changes that nobody has made yet."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from gpudoctor.errors import InputError
+from gpudoctor.fixes import environment_state, framework_builds, torch_builds
+from gpudoctor.fixes.driver_state import driven_gpus, newest_known, with_driver, with_gpus
+from gpudoctor.fixes.drivers import flavor_for
+from gpudoctor.fixes.requests import Request, parse_request, pin_release
+from gpudoctor.fixes.toolkits import select, with_toolkit
+from gpudoctor.fixes.variables import with_variable
+from gpudoctor.matrix import Matrix, complete
+from gpudoctor.matrix.query import parse_driver, query_snapshot
+from gpudoctor.snapshot import Build, Gap, Snapshot, Stack
+from gpudoctor.versions import minor_release
+
+_EXAMPLES = (
+    "driver=580.95, cuda=12.8, torch==2.14.1+cu126, gpu='RTX 5070', CUDA_VISIBLE_DEVICES=0 or unset=NAME"
+)
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
+
+
+def assume(snapshot: Snapshot, matrix: Matrix, assumptions: Sequence[str]) -> Snapshot:
+    """Raises InputError for one that it cannot read. The report lists each under `unchecked`."""
+    pairs = [_split(text) for text in assumptions]
+    snapshot = complete(snapshot, matrix)
+    if names := [value for key, value in pairs if key == "gpu"]:
+        snapshot = with_gpus(snapshot, matrix, tuple(matrix.find_gpu(name) for name in names))
+    # torch brings its companions along, so one that is named itself comes after.
+    for key, value in sorted(pairs, key=lambda pair: pair[0] in torch_builds.COMPANIONS):
+        if key != "gpu":
+            snapshot = complete(_assume(snapshot, matrix, key, value), matrix)
+    gaps = (Gap(text, "assumed, not observed") for text in assumptions)
+    return replace(snapshot, gaps=(*snapshot.gaps, *gaps))
+
+
+def _split(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if _VARIABLE.fullmatch(key) and equals and "_" in key:
+        return key, value
+    if not (key and equals and value.lstrip("=")):
+        raise InputError(f"--assume {text!r}: expected KEY=VALUE, such as {_EXAMPLES}")
+    return key.strip().lower(), value.lstrip("=")
+
+
+def _assume(snapshot: Snapshot, matrix: Matrix, key: str, value: str) -> Snapshot:
+    if _VARIABLE.fullmatch(key):
+        return with_variable(snapshot, key, value)
+    if key == "unset":
+        return with_variable(snapshot, value, None)
+    try:
+        if key == "driver":
+            return _driver(snapshot, matrix, value)
+        if key in ("cuda", "rocm"):
+            return _toolkit(snapshot, matrix, "cuda" if key == "cuda" else "rocm", value)
+        if key == "gcc":
+            return replace(snapshot, compilers=query_snapshot(matrix, gcc=value).compilers)
+        return _package(snapshot, matrix, parse_request(f"{key}=={value}", matrix))
+    except InputError as error:  # the parsers speak of the flags of `matrix`
+        raise InputError(f"--assume: {str(error).removeprefix('--')}") from None
+
+
+def _driver(snapshot: Snapshot, matrix: Matrix, text: str) -> Snapshot:
+    """Of the flavor that the GPUs need. A bare branch stands for its latest release."""
+    version, _ = parse_driver(matrix, text)
+    if version.isdecimal() and not snapshot.host.windows_driver:
+        version = newest_known(int(version), snapshot, matrix)
+    return with_driver(snapshot, matrix, version, flavor_for(matrix, driven_gpus(snapshot)))
+
+
+def _toolkit(snapshot: Snapshot, matrix: Matrix, stack: Stack, text: str) -> Snapshot:
+    """It is installed, if it is not there, and every selector points at it."""
+    query = query_snapshot(matrix, cuda=text) if stack == "cuda" else query_snapshot(matrix, rocm=text)
+    (kit,) = query.toolkits or ()
+    for other in snapshot.toolkits or ():
+        if other.stack == stack and other.root and f"{other.version}.".startswith(f"{kit.version}."):
+            return select(snapshot, other).after
+    series = minor_release(kit.version or "")
+    root = f"/usr/local/cuda-{series}" if stack == "cuda" else f"/opt/rocm-{series}"
+    kit = replace(kit, root=root, library_dir=f"{root}/lib{'64' * (stack == 'cuda')}", chosen_by=("cache",))
+    return with_toolkit(snapshot, kit).after
+
+
+def _package(snapshot: Snapshot, matrix: Matrix, request: Request) -> Snapshot:
+    if request.name == "torch":
+        return _torch(snapshot, matrix, request)
+    if request.name in torch_builds.COMPANIONS:
+        return _companion(snapshot, matrix, request)
+    rows = (
+        pin_release(row, request) for row in reversed(matrix.framework_builds) if row.name == request.name
+    )
+    by_reach = {
+        each.runtime: reach for reach, each in framework_builds.ranked(snapshot, matrix, request.name, None)
+    }
+    row = min(filter(None, rows), key=lambda each: by_reach.get(each.runtime, 9), default=None)
+    if row is None:
+        raise InputError(f"{request} is no release that gpudoctor knows")
+    return framework_builds.install_framework(snapshot, matrix, row).after
+
+
+def _torch(snapshot: Snapshot, matrix: Matrix, request: Request) -> Snapshot:
+    """Without a variant, PyPI's build."""
+    windows = snapshot.host.system == "windows"
+    rows = [
+        row
+        for row in matrix.torch_builds
+        if request.admits(row.version) and row.machine == (snapshot.host.machine or "x86_64")
+    ]
+    variant = request.variant or ("cpu" if windows else "")
+    named = [row for row in rows if (row.variant == variant if variant else row.pypi_default)]
+    if not named:
+        variants = ", ".join(dict.fromkeys(row.variant for row in rows))
+        raise InputError(
+            f"{request} is no build that gpudoctor knows" + f"; it comes as {variants}" * bool(rows)
+        )
+    if named[-1] not in torch_builds.published(snapshot, matrix) and named[-1].advertised:
+        raise InputError(
+            f"torch {named[-1].label} has no wheel for this Python and system; it is for Python {', '.join(named[-1].pythons)}, and glibc {named[-1].glibc} or later"
+        )
+    change = torch_builds.install_torch(snapshot, matrix, named[-1])
+    return replace(change.after, variables=snapshot.variables)
+
+
+def _companion(snapshot: Snapshot, matrix: Matrix, request: Request) -> Snapshot:
+    rows = [row for row in matrix.torch_builds if request.version in getattr(row, request.name)]
+    named = [
+        row
+        for row in rows
+        if (row.variant == request.variant if request.variant else row.pypi_default and row.runtime)
+    ]
+    if not named:
+        raise InputError(f"{request} is no build that gpudoctor knows")
+    build = Build(request.name, f"{request.version}+{named[0].variant}", role="companion", host="torch")
+    build = replace(build, backend=named[0].backend, runtime=named[0].runtime)
+    exact = len({minor_release(row.version) for row in rows}) == 1
+    pin = f"torch=={minor_release(rows[0].version)}.*" if exact else f"torch>={rows[0].version}"
+    return environment_state.with_build(snapshot, build, (pin,))

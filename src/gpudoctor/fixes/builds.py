@@ -1,0 +1,141 @@
+"""Replaces a framework or a companion, or leaves one owner of an import that several claim."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from gpudoctor.fixes import environment_state as state
+from gpudoctor.fixes import framework_builds, torch_builds
+from gpudoctor.fixes.change import Change, Transaction
+from gpudoctor.fixes.installer import package_step
+from gpudoctor.fixes.wanted_gpus import BUILD_IDS
+from gpudoctor.matrix import Matrix
+from gpudoctor.rules.remedies import ChangeBuild, KeepOneOwner
+from gpudoctor.snapshot import Build, Snapshot
+from gpudoctor.versions import major, numbers
+
+_REBUILD = ("--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir")
+
+
+def change_build(remedy: ChangeBuild, snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
+    name = "jax" if remedy.build.startswith("jax") else remedy.build
+    old = state.environment_of(snapshot).build(name)
+    if name == "torch":
+        yield from torch_builds.replacements(snapshot, matrix)
+    elif name in torch_builds.COMPANIONS:
+        yield from filter(None, [install_companions(snapshot, matrix, {name: ""})])
+        yield from torch_builds.replacements(snapshot, matrix)
+    elif name == "triton":
+        yield from _triton(snapshot, matrix)
+    elif any(row.name == name for row in matrix.framework_builds):
+        yield from (extensions if old and old.host else framework_builds.replacements)(snapshot, matrix, name)
+    elif old and old.host:
+        yield from _rebuild(snapshot, old)
+
+
+def install_companions(snapshot: Snapshot, matrix: Matrix, names: Mapping[str, str]) -> Change | None:
+    """Those that were published beside the installed torch, which stays. Each may have a wanted version."""
+    environment = state.environment_of(snapshot)
+    row = None if environment.externally_managed else torch_builds.installed_torch(snapshot, matrix)
+    builds = [
+        build
+        for name in names
+        if row and (build := torch_builds.companion_of(matrix, row, name, names[name]))
+    ]
+    if not row or len(builds) < len(names):
+        return None
+    requirements = tuple(torch_builds.requirement_for(snapshot, row, build) for build in builds)
+    remove = state.in_the_way(snapshot, requirements)
+    # What they require is there already, and must not be fetched again.
+    alone = not (row.extra or environment.uv_project) and all(map(environment.build, names))
+    transaction = Transaction(
+        requirements, remove, torch_builds.index_of(snapshot, row), ("--no-deps",) * alone
+    )
+    labels = " and ".join(build.label for build in builds)
+    summary = f"Install {labels}, made for torch {row.label} ({torch_builds.runtime_name(row)})"
+    after = state.without_packages(snapshot, remove)
+    for build in builds:
+        after = state.with_build(after, build)
+    return Change((package_step(snapshot, summary, transaction),), after, BUILD_IDS)
+
+
+def extensions(snapshot: Snapshot, matrix: Matrix, name: str) -> Iterator[Change]:
+    """The releases of vLLM or bitsandbytes that accept the installed torch, the newest first."""
+    torch = state.environment_of(snapshot).build("torch")
+    for _, row in framework_builds.ranked(snapshot, matrix, name, None) if torch else ():
+        if torch and accepts(row.torch, torch.version) and major(row.runtime) in (0, major(torch.runtime)):
+            yield framework_builds.install_framework(snapshot, matrix, row)
+
+
+def accepts(requirement: str | None, version: str) -> bool:
+    """The tables state only "==2.8.0" and ">=2.0"."""
+    bound = numbers((requirement or "").lstrip("=>"))
+    return numbers(version) == bound if (requirement or "").startswith("==") else numbers(version) >= bound
+
+
+def _triton(snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
+    row = torch_builds.installed_torch(snapshot, matrix)
+    if row and row.triton and row.backend == "cuda":
+        requirements = (f"triton=={row.triton}",)
+        remove = state.in_the_way(snapshot, requirements, ("triton",))
+        summary = f"Install triton {row.triton}, which torch {row.version} requires"
+        build = Build("triton", row.triton.replace("*", "0"), role="companion", backend="any", host="torch")
+        after = state.with_build(state.without_packages(snapshot, remove), build)
+        yield Change((package_step(snapshot, summary, Transaction(requirements, remove)),), after, BUILD_IDS)
+
+
+def _rebuild(snapshot: Snapshot, old: Build) -> Iterator[Change]:
+    """An extension that compiles as it installs, as flash-attn does. Its requirements stay as they are."""
+    environment = state.environment_of(snapshot)
+    host = environment.build(old.host or "")
+    if not (host and host.vendor) or old.backend == "any" or environment.externally_managed:
+        return
+    name, version = old.distribution or old.name, state.public(old.version)
+    transaction = Transaction((f"{name}=={version}",), options=_REBUILD)
+    summary = f"Build {name} {version} again, for {host.label}; unless it finds a prebuilt wheel, that needs a compiler for the GPU"
+    new = Build(
+        old.name,
+        version,
+        old.distribution,
+        old.role,
+        host.backend,
+        host.runtime,
+        host=old.host,
+        targets=old.targets,
+    )
+    requires = next((each.requires for each in environment.packages if each.name == name), ())
+    yield Change(
+        (package_step(snapshot, summary, transaction),), state.with_build(snapshot, new, requires), BUILD_IDS
+    )
+
+
+def keep_one_owner(remedy: KeepOneOwner, snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
+    """Removing one owner deletes files of the other, so all go, and one comes back."""
+    environment = state.environment_of(snapshot)
+    owners = [each for each in environment.packages if each.provides == remedy.provides]
+    if environment.build(remedy.provides):
+        best = min(owners, key=lambda each: (each.cpu_only, not each.active), default=None)
+        builds = tuple(
+            replace(each, version=best.version) if best and each.name == remedy.provides else each
+            for each in environment.builds
+        )
+        wished = replace(snapshot, environment=replace(environment, builds=builds))
+        yield from change_build(ChangeBuild(remedy.provides), wished, matrix)
+    # Without a table of its builds, only the owner whose files were read can be judged.
+    names = tuple(dict.fromkeys(each.name for each in owners))
+    cudas = {major(build.runtime) for build in snapshot.frameworks if build.backend == "cuda"}
+    for owner in owners:
+        cuda = major(match[1]) if (match := re.search(r"-cu(\d+)", owner.name)) else None
+        if owner.installer != "conda" and (
+            cuda in cudas or not cudas if cuda else owner.active and "+" not in owner.version
+        ):
+            transaction = Transaction((f"{owner.name}=={owner.version}",), names, options=("--no-deps",))
+            summary = f"Uninstall {' and '.join(names)}, which share files, and install {owner.name} {owner.version} again"
+            kept = tuple(each for each in environment.packages if each not in owners)
+            after = replace(
+                snapshot, environment=replace(environment, packages=(*kept, replace(owner, active=True)))
+            )
+            if remedy.provides == "nvidia/cudnn" and cuda:
+                after = state.with_cudnn_wheel(after, owner.version, cuda)
+            yield Change((package_step(snapshot, summary, transaction),), after)

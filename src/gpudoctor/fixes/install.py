@@ -1,0 +1,202 @@
+"""The pinned commands that install packages, a toolkit or a driver on a machine, each proven first."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from gpudoctor.errors import InputError
+from gpudoctor.fixes import builds, framework_builds, torch_builds
+from gpudoctor.fixes.change import Change
+from gpudoctor.fixes.dead_ends import why_not
+from gpudoctor.fixes.drivers import change_driver, suitable_drivers
+from gpudoctor.fixes.environment_state import environment_of
+from gpudoctor.fixes.requests import SYSTEM_PARTS, Request, pin_release
+from gpudoctor.fixes.solver import Solver
+from gpudoctor.fixes.toolkits import new_toolkits
+from gpudoctor.fixes.wanted_gpus import BUILD_IDS, Reach, wanted_gpus, wanted_vendor
+from gpudoctor.matrix import Matrix, TorchBuild, complete
+from gpudoctor.rules.engine import judge
+from gpudoctor.rules.registry import Fault
+from gpudoctor.rules.remedies import ChangeBuild, ChangeDriver, ChangeToolkit, Remedy
+from gpudoctor.rules.words import name_of
+from gpudoctor.snapshot import VENDOR_NAMES, Snapshot, Stack, Vendor
+from gpudoctor.versions import major, minor_release
+
+_WITH_TORCH = ("torch", *torch_builds.COMPANIONS, "vllm")
+
+
+class NothingWorks(Exception):
+    """The request is sound, and nothing can meet it. The message says why."""
+
+
+def install(snapshot: Snapshot, matrix: Matrix, requests: Sequence[Request]) -> Change:
+    """Lower layers first, each on the machine that the ones before it leave."""
+    asked = {request.name: request for request in requests}
+    if len(asked) < len(set(requests)):
+        raise InputError("a package is named twice, with different versions")
+    for request in requests:
+        _check_known(request, matrix)
+    done = Change((), complete(snapshot, matrix))
+    for name in (name for name in SYSTEM_PARTS if name in asked):
+        done = done.then(_system_part(done.after, matrix, asked[name]))
+    if family := {name: asked[name] for name in _WITH_TORCH if name in asked}:
+        done = done.then(_with_torch(done.after, matrix, family))
+    for name, request in asked.items():
+        if name not in (*SYSTEM_PARTS, *_WITH_TORCH):
+            done = done.then(_proven(done.after, matrix, request, _framework(done.after, matrix, request)))
+    return done
+
+
+def _check_known(request: Request, matrix: Matrix) -> None:
+    if request.name in ("torch", *torch_builds.COMPANIONS):
+        known = any(_fits(row, request) for row in matrix.torch_builds)
+        rows = [row for row in matrix.torch_builds if _fits(row, replace(request, variant=""))]
+        if rows and not known:
+            raise InputError(
+                f"{request} was never published; it comes as {', '.join(dict.fromkeys(row.variant for row in rows))}"
+            )
+    elif request.name in SYSTEM_PARTS:
+        versions = {
+            "driver": [str(row.branch) for row in matrix.driver_branches],
+            "cuda": [row.version for row in matrix.cuda_releases],
+            "rocm": [row.version for row in matrix.rocm_releases],
+        }
+        known = any(map(_to_series(request).admits, versions[request.name]))
+    else:
+        known = any(pin_release(row, request) for row in matrix.framework_builds if row.name == request.name)
+    if not known:
+        raise InputError(f"{request} is no release that gpudoctor knows (data of {matrix.as_of})")
+
+
+def _to_series(request: Request) -> Request:
+    """Packages are chosen by a driver's branch, and a toolkit's minor release."""
+    return replace(
+        request, version=".".join(request.version.split(".")[: 1 if request.name == "driver" else 2])
+    )
+
+
+def _fits(row: TorchBuild, request: Request) -> bool:
+    versions = (row.version,) if request.name == "torch" else getattr(row, request.name)
+    return any(map(request.admits, versions)) and request.variant in ("", row.variant)
+
+
+def _proven(snapshot: Snapshot, matrix: Matrix, request: Request, changes: Iterator[Change]) -> Change:
+    """Faults that the machine has already do not count against it, unless they are of what is replaced."""
+    remedy = _remedy(request)
+    own = ("toolkit.", "rocm.unsupported-gpu") if request.name in SYSTEM_PARTS else BUILD_IDS
+    replaced = _WITH_TORCH if request.name in _WITH_TORCH else (request.name, "")
+    faults = [
+        fault
+        for fault in judge(snapshot, matrix)
+        if not (fault.id.startswith(own) and fault.subject.partition("/")[0] in replaced)
+    ]
+    # Its absence is the fault, and like a CPU-only build it hides whatever the choice does not answer for.
+    absence = Fault("error", "", subject=request.name, id="build.cpu-only")
+    proof = Solver(snapshot, matrix, faults).best(absence, changes, remedy)
+    if proof and not any("driver" in step.decides for step in proof.change.steps if request.name != "driver"):
+        return proof.change
+    gpus = name_of(wanted_gpus(snapshot, wanted_vendor(snapshot, request.name)), arch=True) or "this machine"
+    driver = f" on driver {snapshot.nvidia.version}" if snapshot.nvidia.version else ""
+    python = environment_of(snapshot).version if request.name not in SYSTEM_PARTS else None
+    beside = [
+        build.label
+        for build in snapshot.builds
+        if build.name not in replaced and request.name not in SYSTEM_PARTS
+    ]
+    raise NothingWorks(
+        why_not(remedy, snapshot, matrix)
+        or f"No {'build' if python else 'release'} of {request} works for {gpus}{driver}"
+        + (f" with Python {minor_release(python)}" if python else "")
+        + (f", beside {', '.join(beside)}" if beside else "")
+    )
+
+
+def _remedy(request: Request) -> Remedy:
+    if request.name == "driver":
+        return ChangeDriver()
+    if request.name in SYSTEM_PARTS:
+        return ChangeToolkit("cuda" if request.name == "cuda" else "rocm")
+    return ChangeBuild("torch" if request.name in torch_builds.COMPANIONS else request.name)
+
+
+def _system_part(snapshot: Snapshot, matrix: Matrix, request: Request) -> Change:
+    vendor: Vendor = "amd" if request.name == "rocm" else "nvidia"
+    if request.name == "driver" and snapshot.gpus and not snapshot.gpus_of("nvidia"):
+        raise NothingWorks(
+            "AMD's driver, amdgpu, is part of the kernel; `gpudoctor fix` says what it lacks, if anything"
+        )
+    if snapshot.gpus and not snapshot.gpus_of(vendor):
+        raise NothingWorks(f"There is no {VENDOR_NAMES[vendor]} GPU, so {request.name} would be of no use")
+    if request.name == "driver" and snapshot.gpus == ():
+        raise NothingWorks("There is no NVIDIA GPU to choose a driver for; name one with --gpu")
+    series = _to_series(request)
+    if request.name == "driver":
+        branches = [branch for branch, _ in suitable_drivers(snapshot, matrix)]
+        pairs = zip(branches, change_driver(ChangeDriver(), snapshot, matrix), strict=False)
+        if series.version and branches and major(series.version) not in branches:
+            raise NothingWorks(
+                f"Driver {series.version} is no longer maintained, or does not serve every GPU; these do: {', '.join(map(str, branches))}"
+            )
+        return _proven(
+            snapshot, matrix, request, (change for branch, change in pairs if series.admits(str(branch)))
+        )
+    stack: Stack = "cuda" if request.name == "cuda" else "rocm"
+    changes = (
+        change
+        for change in new_toolkits(snapshot, matrix, stack)
+        if (kit := change.after.toolkit(stack)) and series.admits(kit.version or "")
+    )
+    return _proven(snapshot, matrix, request, changes)
+
+
+def _with_torch(snapshot: Snapshot, matrix: Matrix, asked: dict[str, Request]) -> Change:
+    """One torch must suit them all."""
+    companions = tuple(name for name in asked if name in torch_builds.COMPANIONS)
+    on_cpu = any(request.variant == "cpu" for request in asked.values())
+    rows = [
+        row
+        for reach, row in torch_builds.ranked(snapshot, matrix, None, on_cpu)
+        if reach < Reach.NEEDS_DRIVER
+        if all(_fits(row, request) for name, request in asked.items() if name != "vllm")
+        if all(torch_builds.companion_of(matrix, row, name) for name in companions)
+    ]
+    versions = {name: asked[name].version for name in companions}
+
+    def changes() -> Iterator[Change]:
+        if "vllm" in asked:
+            yield from _vllm(snapshot, matrix, asked["vllm"], rows, versions)
+            return
+        if "torch" not in asked and torch_builds.installed_torch(snapshot, matrix) in rows:
+            yield from filter(None, [builds.install_companions(snapshot, matrix, versions)])
+        for row in torch_builds.varied(rows):
+            yield torch_builds.install_torch(snapshot, matrix, row, versions)
+
+    return _proven(snapshot, matrix, asked.get("vllm") or next(iter(asked.values())), changes())
+
+
+def _vllm(
+    snapshot: Snapshot,
+    matrix: Matrix,
+    request: Request,
+    torches: list[TorchBuild],
+    companions: dict[str, str],
+) -> Iterator[Change]:
+    """PyPI's vLLM is built for PyPI's torch, of the one release that it pins."""
+    for reach, release in framework_builds.ranked(snapshot, matrix, "vllm", None):
+        row = pin_release(release, request) if reach < Reach.NEEDS_DRIVER else None
+        for torch in torches if row else ():
+            if row and torch.pypi_default and builds.accepts(row.torch, torch.version):
+                first = torch_builds.install_torch(snapshot, matrix, torch, companions)
+                yield first.then(framework_builds.install_framework(first.after, matrix, row))
+
+
+def _framework(snapshot: Snapshot, matrix: Matrix, request: Request) -> Iterator[Change]:
+    torch = environment_of(snapshot).build("torch")
+    for reach, release in framework_builds.ranked(snapshot, matrix, request.name, None):
+        row = pin_release(release, request)
+        if (
+            row
+            and reach < Reach.NEEDS_DRIVER
+            and (not row.torch or (torch and builds.accepts(row.torch, torch.version)))
+        ):
+            yield framework_builds.install_framework(snapshot, matrix, row)

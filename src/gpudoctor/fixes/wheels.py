@@ -1,0 +1,148 @@
+"""Gives a build a library that suits it and the GPUs, from NVIDIA's wheels or the system's packages."""
+
+import re
+from collections.abc import Iterator
+
+from gpudoctor.fixes import environment_state as state
+from gpudoctor.fixes import variables
+from gpudoctor.fixes.change import Change, Transaction, name_of
+from gpudoctor.fixes.installer import package_step
+from gpudoctor.fixes.search_path import with_copy
+from gpudoctor.fixes.wanted_gpus import wanted_gpus
+from gpudoctor.matrix import Matrix
+from gpudoctor.matrix.targets import sm
+from gpudoctor.rules.remedies import InstallLibrary
+from gpudoctor.snapshot import Build, Gpu, LibraryFile, LibraryNeed, Snapshot
+from gpudoctor.versions import major, minor_release, numbers
+
+_ANSWERS_FOR = ("library.", "cudnn.", "build.")
+_STEMS = {
+    "cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti", "nvtoolsext": "nvtx",
+    **{name: name for name in ["cublas", "cudnn", "cufft", "cufile", "curand", "cusolver", "cusparse", "cusparselt", "nccl", "nvjitlink", "nvshmem"]},
+}  # fmt: skip
+# From CUDA 13, the toolkit's own wheels share one folder and have no suffix.
+_SHARED_FOLDER_FROM, _OUTSIDE_TOOLKIT = 13, ("cudnn", "nccl", "cusparselt", "nvshmem")
+# The first release of each whose search path reaches NVIDIA's wheels.
+_FINDS_WHEELS = {"torch": "1.13", "jax": "0.4.26", "tensorflow": "2.14", "cupy": "14"}
+
+
+def install_library(remedy: InstallLibrary, snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
+    build = state.environment_of(snapshot).build(remedy.build or "")
+    need = next(
+        (each for each in (build.libraries if build else snapshot.libraries) if each.soname == remedy.soname),
+        None,
+    )
+    if need is None:
+        return
+    if build is None or build.backend == "rocm":
+        from gpudoctor.fixes import system_libraries
+
+        yield from system_libraries.install(snapshot, matrix, build, need)
+    elif need.name in _STEMS and build.runtime and not state.environment_of(snapshot).externally_managed:
+        yield from _from_wheels(snapshot, matrix, build, need)
+
+
+def cudnn_wheels(
+    matrix: Matrix, gpus: tuple[Gpu, ...], cuda: int, abi: int, minimum: str | None
+) -> list[str]:
+    """The versions of nvidia-cudnn-cuNN that have code for every GPU, the newest first."""
+    return [
+        wheel
+        for release in reversed(matrix.cudnn_releases)
+        if (wheel := release.wheel(str(cuda))) and major(wheel) == abi and numbers(wheel) >= numbers(minimum)
+        if all(sm(gpu.arch or "") >= sm(release.lowest_sm) for gpu in gpus)
+    ]
+
+
+def abi_of(need: LibraryNeed) -> int:
+    return major(need.soname.partition(".so.")[2])
+
+
+def _from_wheels(snapshot: Snapshot, matrix: Matrix, build: Build, wanted: LibraryNeed) -> Iterator[Change]:
+    """All that the build lacks comes in one step."""
+    needs = [
+        need
+        for need in build.libraries
+        if need.name == wanted.name
+        or (not need.copies and need.needed_for != "request" and need.name in _STEMS)
+    ]
+    pins = {need.name: _requirement(snapshot, matrix, build, need) for need in needs}
+    requirements = {name: pin for name, pin in pins.items() if pin}
+    site = state.site_packages(snapshot)
+    if wanted.name not in requirements or not site:
+        return
+    yield _install(snapshot, build, requirements, site, aside=False)
+    # Another build may need the wheel that this one would replace.
+    if prefix := state.environment_of(snapshot).prefix:
+        yield _install(snapshot, build, requirements, f"{prefix}/{build.name}-libraries", aside=True)
+
+
+def _requirement(snapshot: Snapshot, matrix: Matrix, build: Build, need: LibraryNeed) -> str | None:
+    """The build's own pin where it has one."""
+    cuda = major(build.runtime)
+    suffixed = cuda < _SHARED_FOLDER_FROM or need.name in _OUTSIDE_TOOLKIT
+    wheel = f"nvidia-{_STEMS[need.name]}{f'-cu{cuda}' if suffixed else ''}"
+    packages = state.environment_of(snapshot).packages
+    lines = (
+        line for each in packages if each.name == (build.distribution or build.name) for line in each.requires
+    )
+    pin = next(
+        (match[1] for line in lines if (match := re.match(rf"{wheel}\s*\(?==\s*([\d.]*\d)(?![.\d])", line))),
+        None,
+    )
+    if need.name != "cudnn":
+        return f"{wheel}=={pin}" if pin else f"{wheel}>={need.minimum}" if need.minimum else wheel
+    versions = cudnn_wheels(matrix, wanted_gpus(snapshot, "nvidia"), cuda, abi_of(need), need.minimum)
+    if pin and matrix.cudnn_release(pin) in map(matrix.cudnn_release, versions):
+        return f"{wheel}=={pin}"
+    # A dispatcher that the build bundles works best with parts of its own series.
+    versions.sort(key=lambda version: matrix.cudnn_release(version) != matrix.cudnn_release(build.cudnn))
+    return f"{wheel}=={versions[0]}" if versions else None
+
+
+def _install(
+    snapshot: Snapshot, build: Build, requirements: dict[str, str], site: str, aside: bool
+) -> Change:
+    cuda = major(build.runtime)
+    wheels = tuple(requirements.values())
+    names = (
+        f"cuDNN {minor_release(pin.partition('==')[2])}" if name == "cudnn" else name
+        for name, pin in requirements.items()
+    )
+    summary = f"Install {', '.join(names)} for CUDA {cuda} from NVIDIA's wheels"
+    if aside:
+        transaction, after = (
+            Transaction(wheels, options=("--no-deps", "--upgrade", "--target", site)),
+            snapshot,
+        )
+        summary += f", in a folder of their own ({site})"
+    else:
+        rivals = (
+            name for name in state.clashing_wheels(snapshot, cuda) if name.split("-")[1] in requirements
+        )
+        remove = tuple(dict.fromkeys((*state.in_the_way(snapshot, wheels), *rivals)))
+        transaction, after = Transaction(wheels, remove), state.without_packages(snapshot, remove)
+        if "cudnn" in requirements:
+            after = state.with_cudnn_wheel(after, requirements["cudnn"].partition("==")[2], cuda)
+    finds = not aside and numbers(build.version) >= numbers(_FINDS_WHEELS.get(build.name, "999"))
+    folders: dict[str, None] = {}
+
+    def supply(need: LibraryNeed) -> LibraryNeed:
+        if need.name not in requirements:
+            return need
+        wheel = requirements[need.name]
+        shared = cuda >= _SHARED_FOLDER_FROM and need.name not in _OUTSIDE_TOOLKIT
+        folder = f"{site}/nvidia/{f'cu{cuda}' if shared else _STEMS[need.name].replace('-', '_')}/lib"
+        version = wheel.partition("==")[2] or None
+        copy = LibraryFile(
+            f"{folder}/{need.soname}", "runpath", version, str(cuda), owner=None if aside else name_of(wheel)
+        )
+        need = with_copy(need, copy)
+        if not finds or need.copies[0] != copy:
+            folders[folder] = None
+        return need
+
+    needs = (state.environment_of(after).build(build.name) or build).libraries
+    after = state.with_libraries(after, build.name, tuple(map(supply, needs)))
+    change = Change((package_step(snapshot, summary, transaction),), after, _ANSWERS_FOR)
+    return change.then(variables.put_first(after, list(folders))) if folders else change
