@@ -174,13 +174,16 @@ def test_the_grid(ask):
 
 def test_every_recommended_stack_passes_the_rules(matrix):
     without = set()
-    for each in matrix.architectures:
-        stack = matrix_report(matrix, [each.arch]).gpus[0].recommended
+    # Models too: a superchip gets the builds for Arm, and a late model needs a late driver.
+    newest = {(each.arch, each.form == "superchip"): each for each in matrix.gpu_models}.values()
+    for each in (*matrix.architectures, *newest):
+        name = getattr(each, "name", each.arch)
+        stack = matrix_report(matrix, [name]).gpus[0].recommended
         if stack is None:
             without.add(each.arch)
             continue
         toolkit = {"cuda" if each.vendor == "nvidia" else "rocm": stack.toolkit}
-        assert matrix_report(matrix, [each.arch], stack.driver, torch=stack.torch, **toolkit).status == "ok"
+        assert matrix_report(matrix, [name], stack.driver, torch=stack.torch, **toolkit).status == "ok"
     assert without.isdisjoint({"sm_37", "sm_61", "sm_89", "sm_107", "sm_121", "gfx906", "gfx1031", "gfx942"})
 
 

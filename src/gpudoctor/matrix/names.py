@@ -30,12 +30,14 @@ def resolve(matrix: "Matrix", text: str) -> tuple[Gpu, tuple[GpuModel, ...]]:
         return Gpu(vendor=vendor_of(arch), name=arch, arch=arch, origins=("compat",)), ()
     if match := re.fullmatch(r"\[?(?:0x)?(10de|1002):(?:0x)?([0-9a-f]{4})\]?", typed):
         return _by_id(matrix, f"{match[1]}:{match[2]}")
-    pool = _of_named_vendor(matrix.gpu_models, typed)
+    digits = (re.findall("[0-9]{1,2}", essence(typed)) or [""])[0]  # every name that matches holds these
+    pool = _of_named_vendor(matrix.gpu_models_with(digits), typed)
+    pool = [each for each in pool if digits in each.name + each.aliases]
     models = _named(pool, typed) or _of_size(pool, typed) or _family(pool, typed)
     if not models:
         if " " not in typed and (arch := matrix.gpu_arch(Gpu("nvidia", typed))):  # a chip, such as AD107
             return Gpu("nvidia", typed.upper(), arch, origins=("compat",)), ()
-        raise InputError(f"unknown GPU {text!r}{_near_matches(pool, typed)}")
+        raise InputError(f"unknown GPU {text!r}{_near_matches(matrix, typed)}")
     if len({each.arch for each in models}) > 1:
         raise InputError(f"{text!r} could be several GPUs that differ; name one of {_listed(models)}")
     return _gpu(models, typed), tuple(models)
@@ -74,8 +76,7 @@ def _of_named_vendor(models: Sequence[GpuModel], typed: str) -> list[GpuModel]:
 
 def _named(pool: Sequence[GpuModel], typed: str) -> list[GpuModel]:
     key = name_key(typed)
-    digits = (re.findall("[0-9]{1,2}", key) or [""])[0]  # spares most rows the slower test
-    models = [each for each in pool if digits in each.name + each.aliases and key in _short_keys(each)]
+    models = [each for each in pool if key in _short_keys(each)]
     # Before RTX 30 a laptop GPU had its desktop namesake's name; "gtx1080 laptop" asks for that one.
     desktop = {each.arch for each in models if each.form != "laptop"}
     return [each for each in models if each.form != "laptop" or each.arch not in desktop] if key else []
@@ -123,9 +124,10 @@ def _gpu(models: Sequence[GpuModel], typed: str) -> Gpu:
     )
 
 
-def _near_matches(pool: Sequence[GpuModel], typed: str) -> str:
+def _near_matches(matrix: "Matrix", typed: str) -> str:
     import difflib
 
+    pool = _of_named_vendor(matrix.gpu_models, typed)
     index = {key: model for model in reversed(pool) for key in _short_keys(model)}
     near = [index[key] for key in difflib.get_close_matches(name_key(typed), index, n=5, cutoff=0.6)]
     other = "an architecture such as sm_89 or gfx1100"

@@ -1,7 +1,7 @@
 """Turns flags such as --gpu and --driver into the snapshot of a machine that they describe."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -39,25 +39,14 @@ def query_snapshot(
 ) -> Snapshot:
     """A completed snapshot in which whatever no flag names is unknown. Raises InputError for a bad value."""
     found = tuple(matrix.find_gpu(text) for text in gpus)
-    return describe(matrix, found, driver, {"cuda": cuda, "rocm": rocm}, torch, gcc)
-
-
-def describe(
-    matrix: Matrix,
-    gpus: tuple[Gpu, ...],
-    driver: str | None,
-    versions: Mapping[Stack, str | None],
-    torch: str | None,
-    gcc: str | None = None,
-) -> Snapshot:
-    """As `query_snapshot`, for GPUs that are already found."""
+    versions: dict[Stack, str | None] = {"cuda": cuda, "rocm": rocm}
     version, windows = (None, False) if driver is None else parse_driver(matrix, driver)
     toolkits = tuple(_toolkit(matrix, stack, text) for stack, text in versions.items() if text is not None)
     snapshot = Snapshot(
         source="query",
         # A Windows driver serves WSL, where Linux wheels run, and the matrix is of those.
-        host=Host(system="linux", machine=machine_of(matrix, gpus), wsl=2 if windows else 0),
-        gpus=gpus or None,
+        host=Host(system="linux", machine=machine_of(matrix, found), wsl=2 if windows else 0),
+        gpus=found or None,
         nvidia=NvidiaDriver(version=version),
         toolkits=toolkits or None,
         compilers=None if gcc is None else (Compiler("gcc", _version("--gcc", gcc, "13"), default=True),),
@@ -92,6 +81,12 @@ def _gaps(snapshot: Snapshot, matrix: Matrix) -> Iterator[Gap]:
     for build in snapshot.builds:
         if build.targets is None and build.backend != "cpu":
             yield Gap(f"the GPU code of {build.label} for {snapshot.host.machine}", why)
+
+
+def is_combination(snapshot: Snapshot) -> bool:
+    """Whether a query names more than one part of a stack. Several GPUs alone are one part."""
+    parts = [snapshot.gpus, snapshot.nvidia.version, snapshot.builds, snapshot.compilers]
+    return sum(map(bool, parts)) + len(snapshot.toolkits or ()) > 1
 
 
 def _update_is_open(snapshot: Snapshot, matrix: Matrix, cuda: str) -> bool:

@@ -70,9 +70,13 @@ class Matrix:
     def gpu_models(self) -> tuple[GpuModel, ...]:
         return self.table("gpus", GpuModel)
 
+    def gpu_models_with(self, text: str) -> tuple[GpuModel, ...]:
+        """At least those whose row holds the text, which is quicker to read than all."""
+        return self._rows_with("gpus", GpuModel, text)
+
     def gpu_candidates(self, gpu: Gpu) -> list[GpuModel]:
         """Every model that fits what is known of this GPU."""
-        return candidates(gpu, lambda text: self._rows_with("gpus", GpuModel, text))
+        return candidates(gpu, self.gpu_models_with)
 
     def gpu_model(self, gpu: Gpu) -> GpuModel | None:
         """Where several models share the id or name, only what holds for them all."""

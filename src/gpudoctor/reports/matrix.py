@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gpudoctor.matrix.flags import CompileFlags
+from gpudoctor.matrix.query import is_combination
 from gpudoctor.matrix.sheets import GpuSheet
 from gpudoctor.reports import matrix_wording as wording
 from gpudoctor.reports.console import plain
@@ -24,9 +25,7 @@ _NARROWEST_COLUMN = 28
 
 
 def print_matrix(console: Console, report: MatrixReport, verbose: bool = False) -> None:
-    snapshot = report.snapshot
-    parts = [snapshot.gpus, snapshot.nvidia.version, snapshot.builds, snapshot.compilers]
-    combination = sum(map(bool, parts)) + len(snapshot.toolkits or ()) > 1
+    combination = is_combination(report.snapshot)
     blocks = _question(console, report) if combination and not verbose else _sheets(console, report)
     for number, block in enumerate(filter(None, blocks)):
         if number:

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from msgspec.structs import asdict, replace
 
 from gpudoctor.findings import CheckReport
-from gpudoctor.fixes import check_report
 from gpudoctor.matrix import Matrix, lookups
 from gpudoctor.matrix.flags import CompileFlags, compile_flags
 from gpudoctor.matrix.grid import Grid, grids
 from gpudoctor.matrix.names import resolve
-from gpudoctor.matrix.query import machine_of, query_snapshot
+from gpudoctor.matrix.query import is_combination, machine_of, query_snapshot
+from gpudoctor.matrix.recommendation import recommend
 from gpudoctor.matrix.sheets import GpuSheet, gpu_sheet
-from gpudoctor.reports.matrix_recommendation import recommend
 from gpudoctor.snapshot import Snapshot, Stack
 
 
@@ -46,14 +45,8 @@ def matrix_report(
     sheets = tuple(dict.fromkeys(_gpu_sheet(matrix, name) for name in names))
     archs, cuda_version = [each.arch for each in sheets], _version(snapshot, "cuda")
     asked = names or any(each is not None for each in (driver, cuda, rocm, torch, gcc))
-    judged = check_report(snapshot, matrix)
-    if any(each.id == "build.no-such-build" for each in judged.findings):
-        # A build that does not exist has nothing left to check.
-        judged = replace(
-            judged, unchecked=tuple(u for u in judged.unchecked if builds[0].label not in u.what)
-        )
     return MatrixReport(
-        **asdict(judged),
+        **asdict(_judged(snapshot, matrix)),
         as_of=matrix.as_of,
         gpus=sheets,
         compile=compile_flags(matrix, archs, cuda_version) if archs else None,
@@ -64,6 +57,19 @@ def matrix_report(
         gcc=lookups.gcc_sheet(matrix, snapshot.compilers[0].version) if snapshot.compilers else None,
         grids=() if asked else grids(matrix),
     )
+
+
+def _judged(snapshot: Snapshot, matrix: Matrix) -> CheckReport:
+    # One known part conflicts with nothing, and loading the rules would add a quarter to the time.
+    if not (is_combination(snapshot) or len(snapshot.gpus or ()) > 1 or snapshot.gaps):
+        return CheckReport(status="ok", findings=(), snapshot=snapshot)
+    from gpudoctor.fixes import check_report
+
+    report = check_report(snapshot, matrix)
+    if any(each.id == "build.no-such-build" for each in report.findings):  # so nothing of it is left to check
+        label = snapshot.builds[0].label
+        return replace(report, unchecked=tuple(each for each in report.unchecked if label not in each.what))
+    return report
 
 
 def _gpu_sheet(matrix: Matrix, name: str) -> GpuSheet:

@@ -1,26 +1,21 @@
-"""The stack to recommend for a GPU: the best candidate that the rules pass."""
+"""The stack to recommend for a GPU. A test judges each by the rules, so that a lookup need not load them."""
 
 from collections.abc import Iterator
 
-from gpudoctor.matrix import Matrix, TorchBuild, support
-from gpudoctor.matrix.query import describe, machine_of
+from gpudoctor.matrix import support
+from gpudoctor.matrix.builds import TorchBuild
+from gpudoctor.matrix.query import machine_of
 from gpudoctor.matrix.sheets import Recommendation
+from gpudoctor.matrix.store import Matrix
 from gpudoctor.matrix.targets import sm
-from gpudoctor.rules.engine import judge
 from gpudoctor.shell import join
-from gpudoctor.snapshot import STACK_OF, Gpu
+from gpudoctor.snapshot import Gpu
 from gpudoctor.versions import major, minor_release, numbers
 
 
 def recommend(matrix: Matrix, gpu: Gpu) -> Recommendation | None:
     """None where the data has no whole stack: a Jetson, which JetPack supplies, or a GPU too old or new."""
-    candidates = _nvidia(matrix, gpu) if gpu.vendor == "nvidia" else _amd(matrix, gpu)
-    for each in candidates:
-        toolkit = {STACK_OF[gpu.vendor]: each.toolkit}
-        snapshot = describe(matrix, (gpu,), each.driver, toolkit, each.torch)
-        if all(fault.severity == "note" for fault in judge(snapshot, matrix)):
-            return each
-    return None
+    return next(_nvidia(matrix, gpu) if gpu.vendor == "nvidia" else _amd(matrix, gpu), None)
 
 
 def _builds(matrix: Matrix, gpu: Gpu) -> list[TorchBuild]:
