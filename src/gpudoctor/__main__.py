@@ -1,6 +1,9 @@
 """The entry point."""
 
+import os
 import sys
+
+_INTERRUPTED = 130
 
 
 def _probes_this_machine(arguments: list[str]) -> bool:
@@ -8,15 +11,43 @@ def _probes_this_machine(arguments: list[str]) -> bool:
     return arguments[:1] in (["check"], ["snapshot"], ["fix"]) and not elsewhere
 
 
-def main() -> int:
+def main() -> None:
+    if sys.path[:1] == [os.getcwd()]:
+        del sys.path[0]  # `python -m` put it there, and a user's `typer.py` must not run
     if _probes_this_machine(sys.argv[1:]):
-        from gpudoctor.probes.workers.launch import head_start
+        from gpudoctor.probes.workers.head_start import head_start
 
         head_start()
+    try:
+        _leave(_run())
+    except KeyboardInterrupt:
+        _leave(_INTERRUPTED)
+
+
+def _run() -> int:
+    import gc
+    import signal
+
+    gc.set_threshold(100_000)  # collecting while modules load frees nothing
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that children are stopped
+    if sys.platform != "win32":
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a closed pipe must not read as exit status 1
     from gpudoctor.cli.app import run
 
     return run(sys.argv[1:])
 
 
+def _leave(status: int) -> None:
+    """Exits without taking the interpreter apart, which is slow, and can wait on a probe that is stuck."""
+    if children := sys.modules.get("gpudoctor.children"):
+        children.stop_all()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            continue  # the reader has gone, which the status already says
+    os._exit(status)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -15,24 +15,39 @@ from typing import cast
 OUTPUT_LIMIT = 1 << 20
 # A child stuck in the kernel ignores SIGKILL. After this long it is abandoned, not awaited.
 REAP_S = 0.5
+_POLL_S = 0.1
 
 _living: set["Child"] = set()
+
+
+class Forked:
+    """A process that was forked earlier, with as much of `Popen` as `Child` uses."""
+
+    def __init__(self, pid: int, stdout: int, stderr: int) -> None:
+        self.pid = pid
+        self.stdout, self.stderr = os.fdopen(stdout, "rb"), os.fdopen(stderr, "rb")
+        self._status: int | None = None
+
+    def poll(self) -> int | None:
+        if self._status is None:
+            try:
+                pid, status = os.waitpid(self.pid, os.WNOHANG)
+            except ChildProcessError:  # SIGCHLD is ignored, so the kernel has reaped it
+                pid, status = self.pid, 0
+            self._status = os.waitstatus_to_exitcode(status) if pid else None
+        return self._status
+
+    def kill(self) -> None:
+        os.kill(self.pid, signal.SIGKILL)
 
 
 class Child:
     """Starts at once, in a process group of its own. Raises OSError if it cannot."""
 
-    def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None, cwd: str | None = None):
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=pipe,
-            stderr=pipe,
-            env=env,
-            cwd=cwd,
-            start_new_session=True,
-        )
+    def __init__(
+        self, command: Sequence[str] | Forked, env: Mapping[str, str] | None = None, cwd: str | None = None
+    ) -> None:
+        self._process = command if isinstance(command, Forked) else _spawn(command, env, cwd)
         _living.add(self)
         self.stdout, self.stderr = bytearray(), bytearray()
         self._open_streams = 2
@@ -60,10 +75,11 @@ class Child:
 
     def finish(self, deadline: float) -> int | None:
         """The exit status (negative for a signal), or None if it had to be killed at the deadline."""
-        status = None
-        if self.wait_for(lambda: False, deadline):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                status = self._process.wait(max(deadline - time.monotonic(), 0.01))
+        # It is asked in turns, since something that it started can hold its output open after it has gone.
+        while (status := self._process.poll()) is None and time.monotonic() < deadline:
+            if self.wait_for(lambda: False, min(deadline, time.monotonic() + _POLL_S)):
+                time.sleep(0.0005)
+        self.wait_for(lambda: False, min(deadline, time.monotonic() + REAP_S))
         self.kill()
         return status
 
@@ -76,6 +92,15 @@ class Child:
                 os.killpg(self._process.pid, signal.SIGKILL)
         if self._process.poll() is not None:
             _living.discard(self)
+
+
+def _spawn(
+    command: Sequence[str], env: Mapping[str, str] | None, cwd: str | None
+) -> "subprocess.Popen[bytes]":
+    pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
+    return subprocess.Popen(
+        command, stdin=nothing, stdout=pipe, stderr=pipe, env=env, cwd=cwd, start_new_session=True
+    )
 
 
 def describe_exit(status: int | None) -> str:

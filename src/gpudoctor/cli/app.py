@@ -1,5 +1,6 @@
 """The command line: builds the commands, and turns every failure into one line and an exit status."""
 
+import errno
 import importlib
 import os
 import sys
@@ -14,7 +15,7 @@ COMMANDS = (
     "check", "fix", "install", "verify", "explain", "matrix", "inspect", "preflight",
     "snapshot", "diff", "fleet", "schema",
 )  # fmt: skip
-BAD_INPUT, OWN_FAULT, INTERRUPTED, CLOSED_PIPE = 2, 3, 130, 141
+BAD_INPUT, OWN_FAULT = 2, 3
 
 
 def _print_version(wanted: bool) -> None:
@@ -52,9 +53,9 @@ def run(arguments: list[str]) -> int:
         return done.code if isinstance(done.code, int) else 0
     except InputError as error:
         return _complain(str(error), BAD_INPUT)
-    except KeyboardInterrupt:
-        return INTERRUPTED
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return _complain(f"cannot write the output: {error.strerror}", BAD_INPUT)
         if os.environ.get("GPUDOCTOR_TRACEBACK"):
             raise
         hint = "please report it, with the output of GPUDOCTOR_TRACEBACK=1"

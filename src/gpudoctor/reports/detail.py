@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from gpudoctor.reports.stack import describe_build, describe_gpu
+from gpudoctor.reports.stack import LIBRARY_NAMES, describe_build, describe_gpu
 from gpudoctor.rules.links import describe
-from gpudoctor.snapshot import Gpu, LibraryNeed, Snapshot
+from gpudoctor.snapshot import Gpu, Snapshot
 
 
 def detail_lines(snapshot: Snapshot) -> dict[str, list[str]]:
@@ -18,7 +18,7 @@ def detail_lines(snapshot: Snapshot) -> dict[str, list[str]]:
             f"{kit.label} in {kit.root} ({_joined(kit.kind, *kit.components, kit.chosen_by and 'chosen by ' + ' and '.join(kit.chosen_by))})"
             for kit in snapshot.toolkits or ()
         ],
-        "Libraries": list(dict.fromkeys(_libraries(snapshot))),
+        "Libraries": list(_libraries(snapshot)),
         "Frameworks": [
             describe_build(build) + (f": {' '.join(build.targets)}" if build.targets else "")
             for build in snapshot.builds
@@ -77,10 +77,14 @@ def _driver(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _libraries(snapshot: Snapshot) -> Iterator[str]:
-    def line(user: str, need: LibraryNeed) -> str:
-        copy = need.copies[0]
-        return f"{user}: {copy.path} ({_joined(copy.version, copy.via and f'through {copy.via}')})"
-
-    yield from (line("system", need) for need in snapshot.libraries if need.copies)
-    for build in snapshot.frameworks:
-        yield from (line(build.name, need) for need in build.libraries if need.copies)
+    """A line a folder, as most libraries share one."""
+    needs = [*snapshot.libraries, *(need for build in snapshot.frameworks for need in build.libraries)]
+    folders: dict[str, dict[str, None]] = {}
+    for need in needs:
+        for copy in need.copies[:1]:
+            name = f"{LIBRARY_NAMES.get(need.name, need.name)} {copy.version or ''}".strip()
+            folders.setdefault(copy.path.rpartition("/")[0], {})[name] = None
+    prefix = snapshot.environment and snapshot.environment.prefix
+    for folder, names in folders.items():
+        inside = prefix and folder.startswith(prefix) and folder.partition("-packages/")[2]
+        yield f"{inside or folder}: {', '.join(names)}"

@@ -86,9 +86,10 @@ def _toolkits(snapshot: Snapshot) -> _Summary:
     chosen = [kit for stack in ("cuda", "rocm") if (kit := snapshot.toolkit(stack))]
     if not chosen:
         return "none", "none selected (needed only to compile)"
-    text = "; ".join(kit.label + (f" in {kit.root}" if kit.root else "") for kit in chosen)
     compiler = next((each for each in snapshot.compilers or () if each.default), None)
-    return "ok", text + (f", with {compiler.family} {compiler.version}" if compiler else "")
+    texts = [kit.label + (f" in {kit.root}" if kit.root else "") for kit in chosen]
+    texts[0] += f", with {compiler.family} {compiler.version}" if compiler else ""
+    return "ok", "; ".join(texts)
 
 
 def _libraries(snapshot: Snapshot) -> _Summary:

@@ -15,6 +15,7 @@ from gpudoctor.probes.nvidia.gpus import information, join
 from gpudoctor.probes.nvidia.module import loaded_module, modules_on_disk
 from gpudoctor.probes.nvidia.xids import recent_xids
 from gpudoctor.probes.workers.answer import Answer, await_answer
+from gpudoctor.probes.workers.head_start import forked
 from gpudoctor.probes.workers.launch import launch
 from gpudoctor.snapshot import DeviceNode, DriverLibrary, Gap, Gpu, Host, NvidiaDriver, Start
 from gpudoctor.versions import from_cuda_number
@@ -34,7 +35,7 @@ def start_workers(host: Host, loader: Loader) -> dict[str, Child]:
     return {
         name: launch(name)
         for name, soname in _SONAMES.items()
-        if host.system == "windows" or loader.find(soname)
+        if name in forked or host.system == "windows" or loader.find(soname)
     }
 
 

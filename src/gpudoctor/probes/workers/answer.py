@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import re
+from typing import Any
 
 import msgspec
 
@@ -68,7 +69,8 @@ def await_answer(child: Child, deadline: float, library: str | None = None) -> A
     finished = _DONE in child.stdout
     status = 0 if finished else child.finish(deadline)
     child.kill()
-    facts, devices = {}, []
+    facts: dict[str, Any] = {}
+    devices = []
     for line in child.stdout.decode(errors="replace").splitlines():
         with contextlib.suppress(ValueError, SyntaxError):
             said = ast.literal_eval(line.removeprefix(MARK)) if line.startswith(MARK) else {}

@@ -14,12 +14,16 @@ def send(**facts: object) -> None:
     os.write(1, f"\n{MARK}{facts!a}\n".encode())
 
 
-def die_with_parent() -> None:
+def serve(name: str, *arguments: str) -> None:
+    """Runs the worker of that name, and ends the process."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, _SIGKILL)
-
-
-def finish() -> None:
+    os.environ["CUDA_CACHE_DISABLE"] = "1"  # or CUDA creates ~/.nv
+    worker = __import__(f"gpudoctor.probes.workers.{name}", fromlist=["work"])
+    try:
+        worker.work(*arguments)
+    except AttributeError as error:  # ctypes' word for a call that the library does not export
+        send(unsupported=str(error))
     send(done=True)
     os._exit(0)  # vendor libraries can hang in their exit handlers
 
