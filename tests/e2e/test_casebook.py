@@ -6,8 +6,16 @@ from gpudoctor.rules.registry import all_rules
 from tests.e2e import machines
 from tests.rig import casebook
 
-# Other commands raise these, or (host.unsupported) no Linux machine can.
-TESTED_ELSEWHERE = ("verify.", "image.", "require.", "build.no-such-build", "host.unsupported")
+# Only other commands, queries or pasted reports raise these, or (host.unsupported) no Linux machine can.
+TESTED_ELSEWHERE = (
+    "verify.",
+    "image.",
+    "require.",
+    "build.no-such-build",
+    "toolkit.wrong-vendor",
+    "gpu.not-seen",
+    "host.unsupported",
+)
 IDS = [each for each in all_rules() if not each.startswith(TESTED_ELSEWHERE)]
 EXPECTS = [machines.case(name).expect for name in machines.NAMES]
 
