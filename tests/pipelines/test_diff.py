@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from gpudoctor.snapshot import Gpu, NvidiaDriver, Snapshot
+from gpudoctor.snapshot import Gpu, NvidiaDriver, Snapshot, Start
 from tests.e2e import machines
 from tests.pipelines.nodes import h100, hostile, save, with_driver, with_gpus
 from tests.pipelines.running import refusal, run, run_json
@@ -31,12 +31,13 @@ def test_passing_readings_are_no_change():
 
 def test_an_upgrade_without_a_reboot_shows_the_change_and_what_it_broke():
     upgraded = with_driver(h100(), "570.86.15")
-    upgraded = replace(upgraded, nvidia=replace(upgraded.nvidia, module=h100().nvidia.module))
+    stale = replace(upgraded.nvidia, module=h100().nvidia.module, cuda_start=Start("error", 803))
+    upgraded = replace(upgraded, nvidia=stale)
     assert major_changes(h100(), upgraded)["nvidia.version"] == ("550.90.07", "570.86.15")
     status, report = diff(h100(), upgraded)
     assert (status, ids(report["appeared"])[0], ids(report["resolved"])) == (1, "driver.version-mismatch", [])
     text = run("diff", "a.json", "b.json").out
-    assert "NVIDIA driver version 550.90.07 570.86.15" in " ".join(text.split())
+    assert "NVIDIA driver version 550.90.07 → 570.86.15" in " ".join(text.split())
 
     status, report = diff(upgraded, h100())
     assert (status, ids(report["resolved"])[0], ids(report["appeared"])) == (0, "driver.version-mismatch", [])

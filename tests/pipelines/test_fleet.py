@@ -44,7 +44,7 @@ def test_the_odd_ones_out():
     )[1]
     assert [(odd["machines"], odd["fact"], odd["value"]) for odd in report["outliers"]] == [
         (["node3"], "driver", "550.54.15"),
-        (["node7"], "link", f"Gen5 x16, but Gen5 x8 at {h100().gpus[2].address}"),
+        (["node7"], "pcie-lanes", f"x16, but x8 at {h100().gpus[2].address}"),
         (["node9"], "gpus", "7 x H100 80GB HBM3"),
     ]
     assert "node3: driver 550.54.15" in run("fleet", "fleet").out

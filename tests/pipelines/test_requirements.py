@@ -92,7 +92,7 @@ def test_what_cannot_be_determined_is_unmet(text):
 def test_an_idle_link_with_an_unknown_slot_has_no_known_generation():
     snapshot = with_gpus(h100(), busy=False, link={"gen": 1, "slot_gen": None})
     assert "could not be determined" in verdict(snapshot, "pcie>=gen4")[1]
-    assert verdict(snapshot, "pcie>=x16")[0]
+    assert verdict(snapshot, "pcie>=gen1x16")[0]
 
 
 def test_one_gpu_of_eight_is_enough_to_miss_and_is_named():

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from gpudoctor.fleet.readings import steady
+from gpudoctor.policy.facts import loaded_link
 from gpudoctor.snapshot import Gpu, Snapshot
 
 Path = tuple[str, ...]
 
 # The fields that identify a record within its list; the first that it has is used.
 _IDENTITIES = ("root", "soname", "name", "what", "path", "kernel", "family")
+_BUILDS = ("environment", "builds")
 _MAJOR = re.compile(
     r"gpus(/[^/]+(/(name|arch|kernel_driver|memory_mib|mig_instances|partition_mode|link/(gen|width)|health/.*))?)?"
     r"|host/(system|machine|distro|distro_version|kernel|glibc|wsl|container|jetson|enforces_signatures)"
@@ -21,7 +24,8 @@ _MAJOR = re.compile(
     r"|amd/(version|module_loaded|kfd)"
     r"|(nvidia|amd)/nodes/[^/]+/state"
     r"|(toolkits|compilers)/[^/]+(/(version|chosen_by|default))?"
-    r"|environment(/(version|prefix|packages/[^/]+(/(version|active))?|builds/[^/]+/(version|backend|runtime)))?"
+    r"|environment(/(version|prefix|packages/[^/]+(/(version|active))?))?"
+    r"|environment/builds/[^/]+(/(version|backend|runtime))?"
     r"|(environment/builds/[^/]+/)?libraries/[^/]+/copies/loaded(/(path|version))?"
 )
 
@@ -38,17 +42,39 @@ def changes(before: Snapshot, after: Snapshot) -> tuple[Change, ...]:
     # A paste knows little, and what it leaves out has not changed.
     only_shared = before.source != "probes" or after.source != "probes"
     found = [
-        Change(path, old, new, bool(_MAJOR.fullmatch("/".join(part.replace("/", "|") for part in path))))
-        for path, old, new in _walk((), steady(before), steady(after), only_shared)
+        (path, old, new)
+        for path, old, new in _walk((), _comparable(before), _comparable(after), only_shared)
+        if path != ("source",) and ((old and new) or path[-2:] not in (("link", "gen"), ("link", "width")))
     ]
-    versions = {(each.before, each.after) for each in found if each.path[:2] == ("environment", "builds")}
-    return tuple(
-        each for each in found if each.path[:2] != ("environment", "packages") or _is_news(each, versions)
+    causes = {path: (old, new) for path, old, new in found}
+    return tuple(Change(path, old, new, _is_major(path, causes)) for path, old, new in found)
+
+
+def _comparable(snapshot: Snapshot) -> Snapshot:
+    """With each link as it is under load, which is unknown for an idle one in an unknown slot."""
+    calm = steady(snapshot)
+    links = map(loaded_link, snapshot.gpus or ())
+    gpus = tuple(
+        replace(gpu, link=gpu.link and replace(gpu.link, gen=generation, width=lanes))
+        for gpu, (generation, lanes) in zip(calm.gpus or (), links, strict=True)
     )
+    return replace(calm, gpus=calm.gpus and gpus)
 
 
-def _is_news(package: Change, build_versions: set[tuple[str | None, str | None]]) -> bool:
-    return package.path[-1] != "version" or (package.before, package.after) not in build_versions
+def _is_major(path: Path, found: dict[Path, tuple[str | None, str | None]]) -> bool:
+    """Not a detail, and not something that merely came along with another change."""
+    if not _MAJOR.fullmatch("/".join(step.replace("/", "|") for step in path)):
+        return False
+    if path[0] == "gpus" and len(path) > 2 and None in found[path] and path[-1] != "mig_instances":
+        return False  # one side could not read it
+    if path[0] == "nvidia" and path[-1] == "version" and len(path) > 2:
+        return found[path] != found.get(("nvidia", "version"))
+    rebuilt = {each[2] for each in found if each[:2] == _BUILDS and each[3:] in ((), ("version",))}
+    if path[:2] == _BUILDS and "libraries" in path:
+        return path[2] not in rebuilt or path[4].startswith("libcudnn.so")
+    if path[:2] == ("environment", "packages"):
+        return not (path[2] in rebuilt or (rebuilt and path[2].startswith(("nvidia-", "cuda-", "rocm-"))))
+    return not (rebuilt and path[0] == "toolkits" and "site-packages" in path[1])
 
 
 def _walk(path: Path, old: Any, new: Any, only_shared: bool) -> Iterator[tuple[Path, str | None, str | None]]:
@@ -68,7 +94,7 @@ def _walk(path: Path, old: Any, new: Any, only_shared: bool) -> Iterator[tuple[P
 def _parts(path: Path, old: Any, new: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
     """Both sides by the names of their parts, if they have parts."""
     if isinstance(old, msgspec.Struct) and isinstance(new, msgspec.Struct):
-        return msgspec.structs.asdict(old), msgspec.structs.asdict(new)
+        return asdict(old), asdict(new)
     if isinstance(old, dict) or isinstance(new, dict):
         return old or {}, new or {}
     members = [each for side in (old, new) if isinstance(side, tuple) for each in side]

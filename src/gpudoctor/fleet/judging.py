@@ -12,6 +12,7 @@ from gpudoctor.fleet.profile import Profile, profile_of
 from gpudoctor.fleet.readings import LIVE_RULES, steady
 from gpudoctor.matrix import Matrix, complete
 from gpudoctor.policy import Policy, Recorded
+from gpudoctor.policy.facts import least_link, loaded_link
 from gpudoctor.rules.engine import judge
 from gpudoctor.rules.registry import Fault, all_rules
 from gpudoctor.rules.remedies import Advice
@@ -34,22 +35,29 @@ class Judge:
         self._live = [
             (r.id, r.check) for r in all_rules().values() if r.check and r.id.startswith(LIVE_RULES)
         ]
-        self._verdicts: dict[object, tuple[Verdict, _Faults]] = {}
+        # From the dearest to the cheapest. Each has a finer key than the one before.
         self._solved: dict[object, tuple[Fix, ...]] = {}
+        self._diagnoses: dict[object, tuple[tuple[Finding, ...], _Faults]] = {}
+        self._verdicts: dict[object, Verdict] = {}
 
     def __call__(self, snapshot: Snapshot, recorded: Recorded) -> Verdict:
         snapshot = complete(snapshot, self._matrix)
         make_up = hashlib.sha256(msgspec.msgpack.encode(steady(snapshot))).digest()
         live = [(id, fault) for id, check in self._live for fault in check(snapshot, self._matrix)]
-        key = (make_up, recorded, *[(id, each.severity, each.subject, each.remedies) for id, each in live])
+        outline = (make_up, *[(id, fault.severity, fault.subject, fault.remedies) for id, fault in live])
+        if outline not in self._diagnoses:
+            self._diagnoses[outline] = self._diagnose(snapshot, make_up), live
+        findings, seen = self._diagnoses[outline]
+        key = (outline, recorded, *[(loaded_link(gpu), least_link(gpu)) for gpu in snapshot.gpus or ()])
         if key not in self._verdicts:
-            findings = self._diagnose(snapshot, make_up)
-            report = CheckReport(status=status_of(findings), findings=findings, snapshot=snapshot)
-            report = self._policy.over(recorded, self._matrix).apply(report)
-            profile = profile_of(snapshot, self._matrix)
-            self._verdicts[key] = Verdict(report.status, report.findings, profile), live
-        verdict, seen = self._verdicts[key]
+            self._verdicts[key] = self._verdict(snapshot, findings, recorded)
+        verdict = self._verdicts[key]
         return verdict if live == seen else _reworded(verdict, seen, live)
+
+    def _verdict(self, snapshot: Snapshot, findings: tuple[Finding, ...], recorded: Recorded) -> Verdict:
+        report = CheckReport(status=status_of(findings), findings=findings, snapshot=snapshot)
+        report = self._policy.over(recorded, self._matrix).apply(report)
+        return Verdict(report.status, report.findings, profile_of(snapshot, self._matrix))
 
     def _diagnose(self, snapshot: Snapshot, make_up: bytes) -> tuple[Finding, ...]:
         faults = judge(snapshot, self._matrix)

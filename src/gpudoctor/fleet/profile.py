@@ -7,6 +7,7 @@ import msgspec
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.policy import facts
+from gpudoctor.rules.links import describe
 from gpudoctor.snapshot import Build, Gpu, Snapshot
 
 NONE = "none"
@@ -36,6 +37,7 @@ def profile_of(snapshot: Snapshot, matrix: Matrix) -> Profile:
     models = Counter(gpu.label for gpu in gpus)
     toolkits = [kit.label for kit in (snapshot.toolkit("cuda"), snapshot.toolkit("rocm")) if kit]
     sizes = [facts.sold_gb(gpu, matrix) for gpu in gpus]
+    links = [facts.loaded_link(gpu) for gpu in gpus]
     module, environment = snapshot.nvidia.module, snapshot.environment
     return Profile(
         model=None if snapshot.gpus is None else models.most_common(1)[0][0] if gpus else NONE,
@@ -44,7 +46,8 @@ def profile_of(snapshot: Snapshot, matrix: Matrix) -> Profile:
         toolkit=None if snapshot.toolkits is None else _listed(toolkits),
         frameworks=_listed([_build(each) for each in snapshot.frameworks]) if environment else None,
         others=(
-            ("link", _per_gpu(gpus, [facts.link_text(gpu) for gpu in gpus])),
+            ("pcie-lanes", _per_gpu(gpus, [describe(None, lanes) or None for _, lanes in links])),
+            ("pcie-generation", _per_gpu(gpus, [describe(gen, None) or None for gen, _ in links])),
             ("memory", _per_gpu(gpus, [None if size is None else f"{size} GB" for size in sizes])),
             ("mig", _per_gpu(gpus, [None if g.index is None else _partitioning(g) for g in gpus])),
             ("module", module.flavor if module else None),
@@ -79,7 +82,7 @@ def _driver(snapshot: Snapshot) -> str | None:
 
 
 def _per_gpu(gpus: Sequence[Gpu], values: Sequence[str | None]) -> str | None:
-    """The common value, then any GPU that departs from it: "Gen5 x16, but Gen5 x8 at 0000:3b:00.0"."""
+    """The common value, then any GPU that departs from it: "x16, but x8 at 0000:3b:00.0"."""
     known = Counter(filter(None, values))
     if not known:
         return None

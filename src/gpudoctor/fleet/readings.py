@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from gpudoctor.policy.facts import loaded_link
 from gpudoctor.snapshot import Gpu, Snapshot
 
 # The only rules whose verdict or wording may depend on what `steady` leaves out. A test holds them to it.
@@ -20,7 +19,6 @@ def steady(snapshot: Snapshot) -> Snapshot:
 
 
 def _steady_gpu(gpu: Gpu, keep_uuid: bool) -> Gpu:
-    generation, lanes = loaded_link(gpu)
     return replace(
         gpu,
         uuid=gpu.uuid if keep_uuid else None,
@@ -28,5 +26,5 @@ def _steady_gpu(gpu: Gpu, keep_uuid: bool) -> Gpu:
         busy=None,
         processes=(),
         health=replace(gpu.health, temperature_c=None),
-        link=gpu.link and replace(gpu.link, gen=generation, width=lanes, replays=None, corrected_errors=None),
+        link=gpu.link and replace(gpu.link, gen=None, width=None, replays=None, corrected_errors=None),
     )

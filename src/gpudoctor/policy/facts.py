@@ -1,8 +1,7 @@
 """A machine in the terms that operators order it by: how many GPUs, how large, on what link."""
 
 from gpudoctor.matrix import Matrix
-from gpudoctor.rules.links import describe
-from gpudoctor.snapshot import Gpu, Snapshot
+from gpudoctor.snapshot import Gpu, Link, Snapshot
 
 # ECC and firmware take a share of the memory that was sold: a 16 GB T4 reports 15,109 MiB.
 _LEAST_SHARE, _MOST_SHARE = 0.9, 1.01
@@ -58,5 +57,8 @@ def loaded_link(gpu: Gpu) -> tuple[int | None, int | None]:
     return None, lanes
 
 
-def link_text(gpu: Gpu) -> str | None:
-    return describe(*loaded_link(gpu)) or None
+def least_link(gpu: Gpu) -> tuple[int, int]:
+    """The same, but where that is unknown, what the link has now, or 0: load never makes it slower."""
+    generation, lanes = loaded_link(gpu)
+    link = gpu.link or Link()
+    return generation or link.gen or 0, lanes or link.width or 0

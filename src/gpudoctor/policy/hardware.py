@@ -11,6 +11,7 @@ from gpudoctor.matrix.targets import sm
 from gpudoctor.policy import facts
 from gpudoctor.policy.comparison import Comparison, Test
 from gpudoctor.policy.spelling import suggestion
+from gpudoctor.rules.links import describe
 from gpudoctor.rules.words import place_of
 from gpudoctor.snapshot import VENDOR_NAMES, Gpu
 
@@ -119,18 +120,25 @@ def link(comparisons: Comparisons, matrix: Matrix) -> Test:
         raise InputError("a link takes one value, after >= <= > < or =")
 
     def test(gpu: Gpu) -> tuple[bool, str] | None:
-        found = facts.loaded_link(gpu)
+        known, least = facts.loaded_link(gpu), facts.least_link(gpu)
         verdicts = [
-            None if have is None else each.accepts(have, want)
+            _link_verdict(each, *parts)
             for each in comparisons
-            for have, want in zip(found, wanted[each.values[0]], strict=True)
-            if want
+            for parts in zip(wanted[each.values[0]], known, least, strict=True)
         ]
         if None in verdicts and False not in verdicts:
             return None
-        return all(verdicts), f"has a {facts.link_text(gpu)} link"
+        return all(verdicts), f"has a {describe(*(least if all(verdicts) else known))} link"
 
     return _of_every_gpu("PCIe link under load", test)
+
+
+def _link_verdict(comparison: Comparison, wanted: int, known: int | None, least: int) -> bool | None:
+    if not wanted:
+        return True
+    if known:
+        return comparison.accepts(known, wanted)
+    return (comparison.sign in (">=", ">") and comparison.accepts(least, wanted)) or None
 
 
 def _of_every_gpu(fact: str, gpu_test: _GpuTest) -> Test:

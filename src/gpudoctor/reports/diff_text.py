@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from rich.console import Console
-from rich.table import Column, Table
 from rich.text import Text
 
 from gpudoctor.findings import Finding
@@ -13,25 +12,30 @@ from gpudoctor.reports.documents.diff import DiffReport
 from gpudoctor.reports.finding_text import print_findings, print_hanging
 from gpudoctor.reports.fleet_wording import counted
 
+_WIDEST_LABEL = 36
 # How the steps of a path read. A step that only groups others is left out.
 _WORDS = {
     "gpus": "GPU", "nvidia": "NVIDIA driver", "amd": "AMD driver", "toolkits": "toolkit",
     "compilers": "compiler", "environment": "Python", "gaps": "unchecked:", "cuda": "CUDA",
     "cuda_start": "CUDA start", "gen": "generation", "memory_mib": "memory (MiB)",
-    "host": "", "libraries": "", "copies": "", "health": "", "nodes": "",
+    "host": "", "libraries": "", "copies": "", "health": "", "nodes": "", "loaded": "",
 }  # fmt: skip
 
 
 def print_diff(console: Console, report: DiffReport, verbose: bool) -> None:
     shown = [each for each in report.changes if each.major and not verbose] or list(report.changes)
     if shown:
-        console.print(_table(report, shown))
+        names = plain(report.before.name, "bold"), plain(report.after.name, "bold")
+        console.print(_arrow(console).join(names), soft_wrap=True)
+        _print_changes(console, shown)
     else:
-        console.print(plain(f"Nothing differs between {report.before.name} and {report.after.name}."))
+        print_hanging(
+            console, Text(), f"Nothing differs between {report.before.name} and {report.after.name}."
+        )
     if hidden := len(report.changes) - len(shown):
-        console.print(plain(f"-v shows {counted(hidden, 'more detail')}.", "dim"))
+        console.print(plain(f"  -v shows {counted(hidden, 'more detail')}.", "dim"))
     if report.appeared:
-        console.print(Text("\nAppeared", "bold"))
+        console.print(Text("\nAppeared", "bold"), end="")  # the findings begin with a line break
         print_findings(console, report.appeared, verbose)
     _print_titles(console, "Resolved", report.resolved, "ok")
     _print_titles(console, "In both", report.remaining)
@@ -40,17 +44,26 @@ def print_diff(console: Console, report: DiffReport, verbose: bool) -> None:
     console.print(Text.assemble("\nStatus: ", before, " before, ", after, f" after. Findings: {counts}."))
 
 
-def _table(report: DiffReport, changes: Sequence[Change]) -> Table:
-    headers = (Text(""), plain(report.before.name), plain(report.after.name))
-    table = Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
+def _print_changes(console: Console, changes: Sequence[Change]) -> None:
     alike: dict[object, list[Change]] = {}  # eight GPUs that changed in one way share a row
     for change in changes:
         path = change.path[2:] if change.path[0] == "gpus" else change.path
         alike.setdefault((change.path[0], path, change.before, change.after), []).append(change)
-    for change, *others in alike.values():
-        what = _label((f"{len(others) + 1} GPUs", *change.path[2:]) if others else change.path)
-        table.add_row(plain(what, "bold"), _value(change.before, "red"), _value(change.after, "green"))
-    return table
+    rows = [
+        (_label((f"{len(others) + 1} GPUs", *first.path[2:]) if others else first.path), first)
+        for first, *others in alike.values()
+    ]
+    width = max((len(label) for label, _ in rows if len(label) <= _WIDEST_LABEL), default=0)
+    for label, change in rows:
+        before, after = _value(change.before, "red"), _value(change.after, "green")
+        line = Text.assemble("  ", plain(label.ljust(width)), "  ", before, _arrow(console), after)
+        if len(line) > console.width:  # values stay whole, so that they can be copied
+            line = Text.assemble("  ", plain(label), "\n    - ", before, "\n    + ", after)
+        console.print(line, soft_wrap=True)
+
+
+def _arrow(console: Console) -> Text:
+    return Text(" -> " if console.options.ascii_only else " → ", "dim")
 
 
 def _label(path: Sequence[str]) -> str:
@@ -58,6 +71,8 @@ def _label(path: Sequence[str]) -> str:
         return path[-1]
     if tuple(path[:2]) in (("environment", "builds"), ("environment", "packages")):
         path = path[2:]
+    if path[0] == "gpus" and len(path) > 1:
+        path = ("gpus", path[1].removeprefix("0000:"), *path[2:])
     words = (_WORDS.get(step, step.replace("_", " ") if step.isidentifier() else step) for step in path)
     return " ".join(filter(None, words))
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from gpudoctor.fleet.groups import Cause, Outlier, StackGroup
-from gpudoctor.reports.console import STYLES, mark
+from gpudoctor.reports.console import STYLES, mark, printable
 from gpudoctor.reports.documents.fleet import FleetReport, Machine
 from gpudoctor.reports.finding_text import print_fix, print_hanging
 from gpudoctor.reports.fleet_wording import FACTS, counted, host_list, summary, usual
@@ -47,14 +47,15 @@ class _Page:
         self._console.print()
 
     def stack(self, stack: StackGroup) -> None:
-        parts = (stack.gpus, stack.driver and f"driver {stack.driver}", stack.toolkit, stack.frameworks)
+        driver = "no driver" if stack.driver == "none" else stack.driver and f"driver {stack.driver}"
+        parts = (stack.gpus, driver, stack.toolkit, stack.frameworks)
         known = ", ".join(part for part in parts if part and part != "none")
         print_hanging(self._console, Text(f"{len(stack.machines):>5}  ", "bold"), known or "nothing known")
         print_hanging(self._console, Text(" " * 7), self._names(stack.machines), "cyan")
 
     def outlier(self, odd: Outlier) -> None:
-        self.marked("note", f"{self._names(odd.machines)}: {FACTS.get(odd.fact, odd.fact)} {odd.value}")
-        print_hanging(self._console, _INDENT, usual(odd), "dim")
+        what = f"{self._names(odd.machines)}: {FACTS.get(odd.fact, odd.fact)} {odd.value}"
+        self.marked("note", what, tail=printable(f"({usual(odd)})"))
 
     def cause(self, cause: Cause) -> None:
         state = "none" if cause.waived else cause.severity

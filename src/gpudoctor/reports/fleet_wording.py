@@ -8,7 +8,8 @@ from gpudoctor.reports.documents.fleet import Counts
 
 FACTS = {
     "model": "GPU", "gpus": "GPUs", "mig": "partitioning", "module": "kernel module", "os": "system",
-    "python": "Python", "cudnn": "cuDNN", "link": "PCIe link", "memory": "GPU memory",
+    "python": "Python", "cudnn": "cuDNN", "memory": "GPU memory", "pcie-lanes": "PCIe width",
+    "pcie-generation": "PCIe speed",
 }  # fmt: skip
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,9})([^0-9]*)", re.DOTALL)
 _SHORTEST_RANGE = 4

@@ -16,7 +16,7 @@ def unmet(requirement: str, found: str, origin: str) -> Finding:
         id="require.unmet",
         severity="error",
         title=f"Requirement {requirement} is not met: {found}",
-        evidence=(f"required by {origin}",),
-        fixes=(Fix(f"Use a machine that meets {requirement}, or change it in {origin}"),),
+        evidence=(f"it comes from {origin}",),
+        fixes=(Fix("Bring this machine up to it, use another one, or change the requirement"),),
         subject=requirement,
     )
