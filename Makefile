@@ -1,8 +1,9 @@
 PYTHON ?= python3
+TORCH_PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint lock
+.PHONY: run test lint docs bench lock
 
 # Checks this machine. It succeeds whatever it finds, so that it works with no GPU.
 run: $(VENV)/.run
@@ -16,6 +17,14 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m tests.docs.rule_reference
+	$(BIN)/python -m tests.docs.picture
+
+# TORCH_PYTHON names an interpreter that has PyTorch. Peers are timed where they are on PATH.
+bench: $(VENV)/.run
+	$(BIN)/python tests/bench/check.py --python "$$(command -v $(TORCH_PYTHON))"
 
 # Needs uv.
 lock:

@@ -67,7 +67,7 @@ class Child:
             self._changed.notify_all()
 
     def wait_for(self, ready: Callable[[], bool], deadline: float) -> bool:
-        """Waits until `ready()` or the end of the output. False if `time.monotonic()` passes `deadline` first."""
+        """Waits for `ready()` or the end of the output. False if the monotonic `deadline` comes first."""
         with self._changed:
             return self._changed.wait_for(
                 lambda: ready() or not self._open_streams, deadline - time.monotonic()

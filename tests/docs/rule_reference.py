@@ -18,7 +18,7 @@ Finding ids are public: they are never renamed or reused. `gpudoctor explain ID`
 | severity | means |
 | --- | --- |
 | error | GPU work in this environment fails, or will at its first kernel |
-| warning | it runs, but slower than it should, or one kind of work (compiling, FP8, convolutions, one of several GPUs) fails |
+| warning | it runs, but slowly, or one kind of work (compiling, FP8, cuDNN, one of several GPUs) fails |
 | note | it looks wrong and is fine, or is worth knowing; it never changes the exit status |
 
 Severity follows what you work with. A toolkit fault is an error where no framework is installed, and a

@@ -31,8 +31,13 @@ def test_every_command_shown_runs(commands, tmp_path):
     for command in commands:
         done = subprocess.run(
             ["bash", "-o", "pipefail", "-c", command],
-            cwd=tmp_path, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120,
-        )  # fmt: skip
+            cwd=tmp_path,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
         assert done.returncode in (0, 1), f"{command}\n{done.stderr}"
         assert "Traceback" not in done.stderr
 

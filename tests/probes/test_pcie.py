@@ -5,7 +5,7 @@ from tests.probes.trees import write_tree
 
 
 def chain(root, *devices):
-    """From the root port down; each is (vendor, speed now, width now, best speed, best width, other files)."""
+    """From the root port down: (vendor, speed, width, best speed, best width, other files)."""
     folder = root / "pci0000:00"
     for bus, (vendor, speed, width, best_speed, best_width, *more) in enumerate(devices):
         folder /= f"0000:{bus:02x}:00.0"

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from gpudoctor.reports.stack import LIBRARY_NAMES, describe_build, describe_gpu
 from gpudoctor.rules.links import describe
-from gpudoctor.snapshot import Gpu, Snapshot
+from gpudoctor.rules.words import listing
+from gpudoctor.snapshot import Gpu, Snapshot, Toolkit
 
 
 def detail_lines(snapshot: Snapshot) -> dict[str, list[str]]:
@@ -14,10 +15,7 @@ def detail_lines(snapshot: Snapshot) -> dict[str, list[str]]:
         + [f"{name}={value}" for name, value in (snapshot.variables or {}).items()],
         "Link": [line for gpu in gpus if (line := _topology(gpu))],
         "Driver": list(_driver(snapshot)),
-        "Toolkit": [
-            f"{kit.label} in {kit.root} ({_joined(kit.kind, *kit.components, kit.chosen_by and 'chosen by ' + ' and '.join(kit.chosen_by))})"
-            for kit in snapshot.toolkits or ()
-        ],
+        "Toolkit": [_toolkit(kit) for kit in snapshot.toolkits or ()],
         "Libraries": list(_libraries(snapshot)),
         "Frameworks": [
             describe_build(build) + (f": {' '.join(build.targets)}" if build.targets else "")
@@ -43,6 +41,11 @@ def _gpu(gpu: Gpu) -> str:
         *holders,
     )
     return f"{gpu.address}: {facts}" if gpu.address else facts
+
+
+def _toolkit(kit: Toolkit) -> str:
+    chosen = kit.chosen_by and f"chosen by {listing(kit.chosen_by)}"
+    return _joined(kit.label + (f" in {kit.root}" if kit.root else ""), kit.kind, *kit.components, chosen)
 
 
 def _topology(gpu: Gpu) -> str:

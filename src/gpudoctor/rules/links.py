@@ -59,7 +59,7 @@ def _readings(snapshot: Snapshot, matrix: Matrix) -> Iterator[Reading]:
         )
         if not link or gpu.integrated or gpu.health.lost or (model and model.form in _FORMS_WITHOUT_LINK):
             continue
-        # NVML can report more lanes than a card has; the table is then right, unless the link itself is wider.
+        # NVML can report more lanes than a card has. The table is right, unless the link itself is wider.
         listed = model.pcie_lanes if model and (model.pcie_lanes or 0) >= (link.width or 0) else None
         lanes = link.max_width and min(link.max_width, listed or link.max_width)
         drops_lanes_at_idle = gpu.vendor == "amd" or form == "laptop"

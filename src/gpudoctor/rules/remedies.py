@@ -1,4 +1,4 @@
-"""What a rule thinks could help. `gpudoctor.fixes` turns each into commands, and keeps those that it can prove."""
+"""What could help. `gpudoctor.fixes` turns each into commands, and keeps those that it can prove."""
 
 from typing import Literal
 

@@ -29,7 +29,7 @@ def vendors_in_use(snapshot: Snapshot) -> set[Vendor]:
 
 
 def _ours(snapshot: Snapshot, vendor: Vendor | None) -> tuple[Gpu, ...]:
-    """Leaves out GPUs that belong to a virtual machine, or to another container or job, where others remain."""
+    """Leaves out the GPUs of a virtual machine, or of another container or job, where others remain."""
     gpus = snapshot.gpus_of(vendor)
     gpus = tuple(gpu for gpu in gpus if gpu.kernel_driver not in PASSTHROUGH_DRIVERS) or gpus
     if snapshot.host.container or snapshot.host.slurm == "job":
@@ -54,7 +54,7 @@ def numbered_gpus(snapshot: Snapshot, vendor: Vendor) -> tuple[Gpu, ...]:
 
 
 def visible_gpus(snapshot: Snapshot, vendor: Vendor) -> tuple[Gpu, ...]:
-    """Where a variable hides them all, that is a fault of its own, and the rest is judged as if it were mended."""
+    """A variable that hides them all is a fault of its own: the rest is judged as if it were mended."""
     gpus = numbered_gpus(snapshot, vendor)
     return visible(snapshot, vendor, gpus) or gpus
 
@@ -121,7 +121,7 @@ def build_severity(snapshot: Snapshot, matrix: Matrix, build: Build, severity: S
 
 
 def toolkit_severity(snapshot: Snapshot) -> Severity:
-    """Frameworks bring their own runtime. Without one, or with only Numba, the toolkit is what does the work."""
+    """Frameworks bring their own runtime. Without one, or with only Numba, the toolkit does the work."""
     return "error" if all(build.backend == "any" for build in snapshot.frameworks) else "warning"
 
 

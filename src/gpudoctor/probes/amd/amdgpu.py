@@ -33,7 +33,7 @@ def with_amdgpu(gpu: Gpu, folder: str) -> Gpu:
 
 
 def _link(link: Link, folder: str) -> Link:
-    """The last of several power levels is the best that card and platform allow: `1: 16.0GT/s, x8 619Mhz *`."""
+    """The last of several levels is the best that card and platform allow: `1: 16.0GT/s, x8 619Mhz *`."""
     levels = re.findall(r"^\d+: ([\d.]+GT/s), x(\d+)", read(f"{folder}/pp_dpm_pcie") or "", re.MULTILINE)
     if len(levels) > 1:
         link = replace(link, trained_gen=generation(levels[-1][0]), trained_width=int(levels[-1][1]))

@@ -46,6 +46,8 @@ def _read_install(root: str) -> Toolkit | None:
     library_dir = next(
         (folder for folder, names in folders.items() if any(n.startswith("libamdhip64") for n in names)), None
     )
+    if root == "/usr" and not library_dir:  # stray headers
+        return None
     stems = {name.partition(".so")[0] + ".so" for name in folders.get(library_dir or "", ())}
     return Toolkit(
         stack="rocm",

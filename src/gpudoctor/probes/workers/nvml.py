@@ -36,7 +36,7 @@ def _ask(query: Callable[..., Any], *arguments: object) -> Any:
     """None for a query that this GPU does not support, or that this driver does not export."""
     try:
         return query(*arguments)
-    except (pynvml.NVMLError, UnicodeDecodeError):
+    except Exception:  # not only NVMLError: some wrappers have their own, and a name can be garbage
         return None
 
 
@@ -53,7 +53,9 @@ def _report(index: int, has_siblings: bool) -> None:
 def _identity(handle: object) -> dict[str, Any]:
     pci, memory = _ask(pynvml.nvmlDeviceGetPciInfo, handle), _ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
     capability = _ask(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
-    processes = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or []
+    processes = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses_v3, handle)
+    if processes is None:  # before branch 510
+        processes = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses_v2, handle) or []
     return {
         "name": _ask(pynvml.nvmlDeviceGetName, handle),
         "uuid": _ask(pynvml.nvmlDeviceGetUUID, handle),

@@ -26,10 +26,10 @@ def limits_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
             continue
         gpus = [gpu for gpu in gpus_for(snapshot, build) if matrix.missing_features(gpu, build.runtime)]
         lacking = [feature for gpu in gpus for feature in matrix.missing_features(gpu, build.runtime)]
-        if lacking:
+        if labels := listing(each.label for each in lacking):
             yield Fault(
                 "note",
-                f"{build.label} runs on {name_of(gpus)}, but without {listing(each.label for each in lacking)}",
+                f"{build.label} runs on {name_of(gpus)}, but without {labels}",
                 evidence=tuple(
                     dict.fromkeys(f"{each.label} needs CUDA {each.first_toolkit}" for each in lacking)
                 ),

@@ -30,7 +30,7 @@ def wrong_vendor(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
             stack = STACK_NAMES[STACK_OF[build.vendor]]
             yield Fault(
                 build_severity(snapshot, matrix, build, "error"),
-                f"{build.label} is a {stack} build, and this machine's GPU is {VENDOR_NAMES[gpus[0].vendor]}'s",
+                f"{build.label} is a {stack} build, but the GPU here is {VENDOR_NAMES[gpus[0].vendor]}'s",
                 f"It cannot use {name_of(gpus)}.",
                 remedies=(ChangeBuild(build.name),),
                 subject=build.name,

@@ -62,11 +62,7 @@ def _nvidia(snapshot: Snapshot) -> Fault | None:
             "This container has lost its GPU access",
             "New GPU programs fail, and nvidia-smi says `Unknown Error`.",
             ("the device cgroup refuses /dev/nvidiactl",),
-            (
-                Advice(
-                    "On the host, recreate the container; CDI or explicit --device flags keep it from recurring"
-                ),
-            ),
+            (Advice("On the host, recreate the container; CDI or explicit --device flags prevent a repeat"),),
         )
     if all(node.state == "missing" for node in driver.nodes) and not (snapshot.host.jetson and has_libcuda):
         return _started_without(snapshot, "nvidia", "it has none of the GPU's device nodes")

@@ -69,13 +69,14 @@ def _closed_nodes(snapshot: Snapshot, vendor: Vendor, gpus: tuple[Gpu, ...]) -> 
         return closed if driver.module_loaded and any(gpu.kernel_driver != "" for gpu in gpus) else []
     if driver.module_loaded is False:
         return []
-    # NVIDIA's nodes are made on first use, so a missing one counts only once CUDA has tried to use it.
+    # CUDA makes its nodes on first use, and Slurm blocks those of the GPUs that it hides: where a
+    # variable hides every GPU, neither is a second fault.
     hidden = any(not each.kept for each in filters(snapshot, vendor, numbered_gpus(snapshot, vendor)))
     if cuda_starts(snapshot):
         listed = {gpu.address for gpu in gpus if "CUDA" in gpu.origins}
         chosen = snapshot.variable("CUDA_VISIBLE_DEVICES") is not None
         return [] if chosen else [node for node in closed if node.address and node.address not in listed]
-    return [node for node in closed if not (hidden and node.state == "missing")]
+    return [node for node in closed if not (hidden and node.state != "denied")]
 
 
 def _describe(node: DeviceNode) -> str:

@@ -49,7 +49,8 @@ def fabric_manager(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     if manager and differs:
         title = f"The fabric manager is {manager.version}, but the driver is {driver.version}"
     else:
-        title = f"The fabric manager is not {'installed' if manager and manager.installed is False else 'running'}"
+        absent = manager and manager.installed is False
+        title = f"The fabric manager is not {'installed' if absent else 'running'}"
     switches = (f"the GPUs are joined by {manager.switches} NVSwitches",) if manager else ()
     impact = "nvidia-smi works, but every CUDA program fails."
     yield Fault("error", title, impact, (*switches, *start_evidence("cuInit", driver.cuda_start)), (remedy,))

@@ -73,7 +73,7 @@ def _amd(snapshot: Snapshot) -> tuple[str, Remedy] | None:
         summary = "Remove nomodeset from the kernel command line, in the boot loader's settings"
         return "the kernel was started with nomodeset", Advice(summary, needs_root=True, needs_reboot=True)
     if driver.module_loaded:
-        summary = "Install a newer kernel and linux-firmware, or AMD's amdgpu-dkms; the kernel log names what it lacks"
+        summary = "Install a newer kernel and linux-firmware, or amdgpu-dkms; the kernel log tells which"
         return "amdgpu did not take the GPU", Advice(summary, ("sudo dmesg | grep -i amdgpu",), True, True)
     if driver.blocked_by:
         return f"{driver.blocked_by} blacklists it", Repair("unblock-module")

@@ -52,6 +52,8 @@ def _hides_all(snapshot: Snapshot, vendor: Vendor, applied: list[Filter]) -> Fau
     if len(applied) > 1:
         valid += f", since it counts within {applied[0].variable}={applied[0].value}"
     remedy: Remedy = SetVariable(culprit.variable, None, f"Unset {culprit.variable}")
+    if snapshot.host.slurm == "job-without-gpu":
+        valid = "this Slurm job asked for no GPU"
     if snapshot.host.slurm.startswith("job") and len(applied) == 1:
         remedy = Advice(
             "Ask Slurm for a GPU, and let it set the variable", ("srun --gres=gpu:1 gpudoctor check",)
@@ -75,7 +77,7 @@ def _cut_short(applied: Filter) -> Fault | None:
     loses_a_gpu = len(applied.kept) < min(len(applied.offered), len(set(entries)))
     return Fault(
         "warning" if loses_a_gpu else "note",
-        f"{applied.variable}={applied.value} gives only {len(applied.kept)} of the {len(entries)} GPUs that it names",
+        f"{applied.variable}={applied.value} names {len(entries)} GPUs, and gives {len(applied.kept)}",
         evidence=(f"the list ends at '{ignored[0]}'; the last valid index is {len(applied.offered) - 1}",),
         remedies=(SetVariable(applied.variable, None, f"Unset {applied.variable}, to use every GPU"),),
         subject=applied.variable,

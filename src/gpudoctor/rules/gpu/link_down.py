@@ -32,7 +32,8 @@ def link_down(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
         if gpu.fabric and gpu.fabric.links_up < best:
             yield Fault(
                 "warning",
-                f"{sentence(place_of(gpu, modules))} has {gpu.fabric.links_up} {gpu.fabric.kind} links up; its siblings have {best}",
+                f"{sentence(place_of(gpu, modules))} has {gpu.fabric.links_up} {gpu.fabric.kind} links up; "
+                f"its siblings have {best}",
                 "Work across the GPUs is slower, or fails.",
                 remedies=(
                     Advice("Reboot; if the links stay down, have the board serviced", needs_reboot=True),

@@ -10,7 +10,7 @@ from gpudoctor.snapshot import (
 )
 
 
-@rule("pcie.idle-downshift", Layer.LINK, order=9, echo_of=causes.NO_DRIVER)
+@rule("pcie.idle-downshift", Layer.LINK, order=9, echo_of=(*causes.NO_DRIVER, "pcie.odd-link"))
 def idle_downshift(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     """The link is at a lower generation only because the GPU is idle.
 

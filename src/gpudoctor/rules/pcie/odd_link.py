@@ -12,6 +12,7 @@ from gpudoctor.snapshot import (
 )
 
 _FEWEST_SIBLINGS = 3
+_FASTEST_IDLE_GEN = 2  # NVIDIA's links rest at Gen1 or Gen2
 
 
 @rule("pcie.odd-link", Layer.LINK, order=4, echo_of=("gpu.unhealthy", "pcie.narrow-link", "pcie.slow-link"))
@@ -32,14 +33,11 @@ def odd_link(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
         if not model or model.segment not in ("datacenter", "instinct") or len(siblings) < _FEWEST_SIBLINGS:
             continue
         usual = max(siblings, key=siblings.count)
-        if (
-            all(own)
-            and siblings.count(usual) > len(siblings) / 2 + 0.5
-            and 2 ** own[0] * own[1] < 2 ** usual[0] * usual[1]
-        ):
+        if all(own) and siblings.count(usual) > (len(siblings) + 1) / 2 and _speed(own) < _speed(usual):
+            name = sentence(place_of(reading.gpu, snapshot.gpus or ()))
             yield Fault(
                 "warning",
-                f"{sentence(place_of(reading.gpu, snapshot.gpus or ()))} gets {describe(*own)}; its siblings get {describe(*usual)}",
+                f"{name} gets {describe(*own)}; its siblings get {describe(*usual)}",
                 "A job across the GPUs waits for this one's copies.",
                 reading.evidence,
                 (Advice("Compare its slot's firmware settings with the others', and reseat its riser"),),
@@ -48,4 +46,11 @@ def odd_link(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
 
 
 def _capacity(reading: Reading) -> tuple[int, int]:
-    return reading.offered_gen or 0, reading.working_width or 0
+    gen = reading.link.gen or 0
+    rests = reading.gpu.vendor == "amd" or gen <= _FASTEST_IDLE_GEN
+    return reading.working_gen or (reading.offered_gen if rests else gen) or 0, reading.working_width or 0
+
+
+def _speed(capacity: tuple[int, int]) -> int:
+    gen, width = capacity
+    return width << gen

@@ -34,10 +34,10 @@ def limits_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
         and matrix.missing_features(gpu, toolkit.version)
     ]
     lacking = [feature for gpu in gpus for feature in matrix.missing_features(gpu, toolkit.version)]
-    if lacking:
+    if labels := listing(feature.label for feature in lacking):
         yield Fault(
             "warning",
-            f"{toolkit.label} lacks {listing(feature.label for feature in lacking)} on {name_of(gpus, arch=True)}",
+            f"{toolkit.label} lacks {labels} on {name_of(gpus, arch=True)}",
             "Everything else compiles and runs.",
             (
                 *toolkit_evidence(toolkit),
