@@ -46,6 +46,9 @@ def refuse_unless_safe(environment: Environment | None, transactions: Sequence[T
         )
     if names := conda_owned(environment, tuple(name for each in transactions for name in each.remove)):
         raise InputError(f"--apply cannot undo the removal of conda's {', '.join(names)}: {by_hand}")
+    touched = _touched(transactions)
+    if names := [each.name for each in environment.packages if each.editable and each.name in touched]:
+        raise InputError(f"--apply cannot bring back the editable install of {', '.join(names)}: {by_hand}")
     if environment.has_pip is False and not uses_uv(environment):
         raise InputError(f"--apply needs pip, which {environment.python} lacks: {by_hand}")
 
@@ -61,7 +64,7 @@ class Applier:
 
     def save(self) -> None:
         """Writes what is installed as a requirements file."""
-        touched = {name_of(name) for each in self._transactions for name in (*each.install, *each.remove)}
+        touched = _touched(self._transactions)
         variants = {version.partition("+")[2] for version in self._before.values()}
         indexes = dict.fromkeys(
             each.index_url for each in self._matrix.torch_builds if each.variant in variants
@@ -136,6 +139,10 @@ class Applier:
         except (OSError, subprocess.SubprocessError, msgspec.DecodeError) as error:
             raise InputError(f"cannot list the installed packages with {command[0]}: {error}") from None
         return {name_of(package.name): package.version for package in packages}
+
+
+def _touched(transactions: Sequence[Transaction]) -> set[str]:
+    return {name_of(name) for each in transactions for name in (*each.install, *each.remove)}
 
 
 def _can_stage(transaction: Transaction) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gpudoctor.errors import InputError
-from gpudoctor.fixes import environment_state, framework_builds, torch_builds
+from gpudoctor.fixes import environment_state, framework_builds, torch_builds, torch_choice
 from gpudoctor.fixes.driver_state import driven_gpus, newest_known, with_driver, with_gpus
 from gpudoctor.fixes.drivers import flavor_for
 from gpudoctor.fixes.requests import Request, parse_request, pin_release
@@ -30,7 +30,7 @@ def assume(snapshot: Snapshot, matrix: Matrix, assumptions: Sequence[str]) -> Sn
     if names := [value for key, value in pairs if key == "gpu"]:
         snapshot = with_gpus(snapshot, matrix, tuple(matrix.find_gpu(name) for name in names))
     # torch brings its companions along, so one that is named itself comes after.
-    for key, value in sorted(pairs, key=lambda pair: pair[0] in torch_builds.COMPANIONS):
+    for key, value in sorted(pairs, key=lambda pair: pair[0] in torch_choice.COMPANIONS):
         if key != "gpu":
             snapshot = complete(_assume(snapshot, matrix, key, value), matrix)
     gaps = (Gap(text, "assumed, not observed") for text in assumptions)
@@ -87,7 +87,7 @@ def _toolkit(snapshot: Snapshot, matrix: Matrix, stack: Stack, text: str) -> Sna
 def _package(snapshot: Snapshot, matrix: Matrix, request: Request) -> Snapshot:
     if request.name == "torch":
         return _torch(snapshot, matrix, request)
-    if request.name in torch_builds.COMPANIONS:
+    if request.name in torch_choice.COMPANIONS:
         return _companion(snapshot, matrix, request)
     rows = (
         pin_release(row, request) for row in reversed(matrix.framework_builds) if row.name == request.name
@@ -116,11 +116,11 @@ def _torch(snapshot: Snapshot, matrix: Matrix, request: Request) -> Snapshot:
         raise InputError(
             f"{request} is no build that gpudoctor knows" + f"; it comes as {variants}" * bool(rows)
         )
-    if named[-1] not in torch_builds.published(snapshot, matrix) and named[-1].advertised:
-        raise InputError(
-            f"torch {named[-1].label} has no wheel for this Python and system; it is for Python {', '.join(named[-1].pythons)}, and glibc {named[-1].glibc} or later"
-        )
-    change = torch_builds.install_torch(snapshot, matrix, named[-1])
+    row = named[-1]
+    if row.advertised and row not in torch_choice.published(snapshot, matrix):
+        needs = f"Python {row.pythons[0]} to {row.pythons[-1]}, and glibc {row.glibc} or later"
+        raise InputError(f"torch {row.label} has no wheel for this system: it is for {needs}")
+    change = torch_builds.install_torch(snapshot, matrix, row)
     return replace(change.after, variables=snapshot.variables)
 
 

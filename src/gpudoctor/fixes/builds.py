@@ -1,17 +1,14 @@
-"""Replaces a framework or a companion, or leaves one owner of an import that several claim."""
+"""Replaces a framework, or one of the packages that extend it."""
 
-import re
 from collections.abc import Iterator, Mapping
 
-from msgspec.structs import replace
-
 from gpudoctor.fixes import environment_state as state
-from gpudoctor.fixes import framework_builds, torch_builds
+from gpudoctor.fixes import framework_builds, torch_builds, torch_choice
 from gpudoctor.fixes.change import Change, Transaction
 from gpudoctor.fixes.installer import package_step
 from gpudoctor.fixes.wanted_gpus import BUILD_IDS
 from gpudoctor.matrix import Matrix
-from gpudoctor.rules.remedies import ChangeBuild, KeepOneOwner
+from gpudoctor.rules.remedies import ChangeBuild
 from gpudoctor.snapshot import Build, Snapshot
 from gpudoctor.versions import major, numbers
 
@@ -23,7 +20,7 @@ def change_build(remedy: ChangeBuild, snapshot: Snapshot, matrix: Matrix) -> Ite
     old = state.environment_of(snapshot).build(name)
     if name == "torch":
         yield from torch_builds.replacements(snapshot, matrix)
-    elif name in torch_builds.COMPANIONS:
+    elif name in torch_choice.COMPANIONS:
         yield from filter(None, [install_companions(snapshot, matrix, {name: ""})])
         yield from torch_builds.replacements(snapshot, matrix)
     elif name == "triton":
@@ -35,9 +32,9 @@ def change_build(remedy: ChangeBuild, snapshot: Snapshot, matrix: Matrix) -> Ite
 
 
 def install_companions(snapshot: Snapshot, matrix: Matrix, names: Mapping[str, str]) -> Change | None:
-    """Those that were published beside the installed torch, which stays. Each may have a wanted version."""
+    """Those that were published beside the installed torch, which stays. Each may name a version."""
     environment = state.environment_of(snapshot)
-    row = None if environment.externally_managed else torch_builds.installed_torch(snapshot, matrix)
+    row = None if environment.externally_managed else torch_choice.installed_torch(snapshot, matrix)
     builds = [
         build
         for name in names
@@ -75,7 +72,7 @@ def accepts(requirement: str | None, version: str) -> bool:
 
 
 def _triton(snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
-    row = torch_builds.installed_torch(snapshot, matrix)
+    row = torch_choice.installed_torch(snapshot, matrix)
     if row and row.triton and row.backend == "cuda":
         requirements = (f"triton=={row.triton}",)
         remove = state.in_the_way(snapshot, requirements, ("triton",))
@@ -93,7 +90,7 @@ def _rebuild(snapshot: Snapshot, old: Build) -> Iterator[Change]:
         return
     name, version = old.distribution or old.name, state.public(old.version)
     transaction = Transaction((f"{name}=={version}",), options=_REBUILD)
-    summary = f"Build {name} {version} again, for {host.label}; unless it finds a prebuilt wheel, that needs a compiler for the GPU"
+    summary = f"Build {name} {version} again for {host.label}, which takes a toolkit if no wheel fits"
     new = Build(
         old.name,
         version,
@@ -108,34 +105,3 @@ def _rebuild(snapshot: Snapshot, old: Build) -> Iterator[Change]:
     yield Change(
         (package_step(snapshot, summary, transaction),), state.with_build(snapshot, new, requires), BUILD_IDS
     )
-
-
-def keep_one_owner(remedy: KeepOneOwner, snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
-    """Removing one owner deletes files of the other, so all go, and one comes back."""
-    environment = state.environment_of(snapshot)
-    owners = [each for each in environment.packages if each.provides == remedy.provides]
-    if environment.build(remedy.provides):
-        best = min(owners, key=lambda each: (each.cpu_only, not each.active), default=None)
-        builds = tuple(
-            replace(each, version=best.version) if best and each.name == remedy.provides else each
-            for each in environment.builds
-        )
-        wished = replace(snapshot, environment=replace(environment, builds=builds))
-        yield from change_build(ChangeBuild(remedy.provides), wished, matrix)
-    # Without a table of its builds, only the owner whose files were read can be judged.
-    names = tuple(dict.fromkeys(each.name for each in owners))
-    cudas = {major(build.runtime) for build in snapshot.frameworks if build.backend == "cuda"}
-    for owner in owners:
-        cuda = major(match[1]) if (match := re.search(r"-cu(\d+)", owner.name)) else None
-        if owner.installer != "conda" and (
-            cuda in cudas or not cudas if cuda else owner.active and "+" not in owner.version
-        ):
-            transaction = Transaction((f"{owner.name}=={owner.version}",), names, options=("--no-deps",))
-            summary = f"Uninstall {' and '.join(names)}, which share files, and install {owner.name} {owner.version} again"
-            kept = tuple(each for each in environment.packages if each not in owners)
-            after = replace(
-                snapshot, environment=replace(environment, packages=(*kept, replace(owner, active=True)))
-            )
-            if remedy.provides == "nvidia/cudnn" and cuda:
-                after = state.with_cudnn_wheel(after, owner.version, cuda)
-            yield Change((package_step(snapshot, summary, transaction),), after)

@@ -23,6 +23,7 @@ class Route(msgspec.Struct, frozen=True):
     setup: tuple[str, ...] = ()
     source: str = ""  # for the summary, where it is not plain from the commands
     version: str | None = None  # where the packages bring this one, whatever branch was wanted
+    flavor: Flavor | None = None  # likewise
     rolling: bool = False  # the packages bring the newest branch
     signed: bool = False  # by the distribution, so Secure Boot accepts it
     fabric_manager: tuple[str, ...] = ()
@@ -35,7 +36,7 @@ def routes(system: Distribution, driver: NvidiaDriver, branch: int, flavor: Flav
     if family == "ubuntu" and not nvidias:
         yield _ubuntu(system, driver, branch, flavor)
     elif family == "debian" and not nvidias and system.release and system.release.own_driver:
-        yield _debian(system, system.release.own_driver, flavor)
+        yield _debian(system, system.release.own_driver)
     elif family == "fedora" and not nvidias:
         yield _fedora(system, driver, branch, flavor)
     elif family == "arch":
@@ -71,13 +72,18 @@ def _ubuntu(system: Distribution, driver: NvidiaDriver, branch: int, flavor: Fla
     if system.host.enforces_signatures and system.host.distro == "ubuntu":
         commands = (*system.install("ubuntu-drivers-common"), f"sudo ubuntu-drivers install nvidia:{name}")
         return Route(commands, signed=True, fabric_manager=fabric)
-    return Route(system.install(f"linux-headers-{KERNEL}", f"nvidia-driver-{name}"), fabric_manager=fabric)
+    again = ("--reinstall", f"nvidia-dkms-{name}") if major(driver.version) == branch else ()
+    return Route(
+        system.install(*again, f"linux-headers-{KERNEL}", f"nvidia-driver-{name}"), fabric_manager=fabric
+    )
 
 
-def _debian(system: Distribution, version: str, flavor: Flavor) -> Route:
-    module = "nvidia-open-kernel-dkms" if flavor == "open" else "nvidia-kernel-dkms"
-    commands = system.install(f"linux-headers-{KERNEL}", module, "nvidia-driver", "libcuda1", "nvidia-smi")
-    return Route(commands, source="from Debian's contrib and non-free components", version=version)
+def _debian(system: Distribution, version: str) -> Route:
+    """Its branches predate 560, which made the open module the default; until 535 that refused GeForce."""
+    commands = system.install(
+        f"linux-headers-{KERNEL}", "nvidia-kernel-dkms", "nvidia-driver", "libcuda1", "nvidia-smi"
+    )
+    return Route(commands, source="from Debian's contrib and non-free", version=version, flavor="proprietary")
 
 
 def _fedora(system: Distribution, driver: NvidiaDriver, branch: int, flavor: Flavor) -> Route:

@@ -138,3 +138,25 @@ def _enumerated(snapshot: Snapshot, matrix: Matrix, module: Module | None) -> tu
                 gpu = replace(gpu, index=None)
         gpus.append(gpu)
     return tuple(gpus)
+
+
+def reloaded(snapshot: Snapshot, matrix: Matrix) -> Snapshot:
+    return with_module(snapshot, matrix, module_to_load(snapshot))
+
+
+def with_amdgpu(snapshot: Snapshot) -> Snapshot:
+    free = [gpu for gpu in snapshot.gpus_of("amd") if gpu.kernel_driver in (None, "", "amdgpu")]
+    gpus = snapshot.gpus and tuple(
+        replace(gpu, kernel_driver="amdgpu", index=free.index(gpu)) if gpu in free else gpu
+        for gpu in snapshot.gpus
+    )
+    amd = replace(
+        snapshot.amd,
+        module_loaded=True,
+        module_on_disk=True,
+        kfd=True,
+        nodes=None,
+        blocked_by="",
+        hip_start=None,
+    )
+    return replace(snapshot, amd=amd, gpus=gpus)

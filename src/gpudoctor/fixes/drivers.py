@@ -8,7 +8,7 @@ from gpudoctor.fixes.change import Change, Step
 from gpudoctor.fixes.distributions import Distribution, distribution_of
 from gpudoctor.fixes.driver_packages import Route, routes
 from gpudoctor.fixes.driver_state import driven_gpus, newest_known, serves, with_driver
-from gpudoctor.fixes.repairs import ENROLL_AT_CONSOLE, START_FABRIC_MANAGER, block_nouveau, import_key
+from gpudoctor.fixes.module_repairs import ENROLL_AT_CONSOLE, blacklist_commands, import_key
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.nvidia_state import NOUVEAU_DRIVERS
 from gpudoctor.rules.remedies import ChangeDriver
@@ -69,7 +69,7 @@ def _install(snapshot: Snapshot, matrix: Matrix, branch: int, flavor: Flavor) ->
         for each in routes(system, snapshot.nvidia, branch, flavor)
         if _will_do(each, snapshot, matrix, branch, flavor)
     )
-    newest = matrix.driver_branches[-1].branch
+    newest, flavor = matrix.driver_branches[-1].branch, route.flavor or flavor
     version = route.version or newest_known(newest if route.rolling else branch, snapshot, matrix)
     name = (
         f"the current NVIDIA driver ({branch} or later)"
@@ -90,15 +90,18 @@ def _install(snapshot: Snapshot, matrix: Matrix, branch: int, flavor: Flavor) ->
 
 def _will_do(route: Route, snapshot: Snapshot, matrix: Matrix, branch: int, flavor: Flavor) -> bool:
     """Packages that bring one fixed version must still serve everything, and be a change."""
-    if not route.version or major(route.version) == branch:
+    if not route.version:
         return True
     brings = major(route.version)
     return (
-        brings != major(snapshot.nvidia.version)
-        and major(matrix.driver_cuda(route.version)) >= _wanted_cuda(snapshot)
-        and numbers(matrix.driver_cuda(route.version)) >= numbers(snapshot.nvidia.cuda)
-        and all(serves(matrix, gpu, brings, flavor) for gpu in driven_gpus(snapshot))
+        (brings == branch or brings != major(snapshot.nvidia.version))
+        and (brings == branch or _runs_everything(matrix.driver_cuda(route.version), snapshot))
+        and all(serves(matrix, gpu, brings, route.flavor or flavor) for gpu in driven_gpus(snapshot))
     )
+
+
+def _runs_everything(cuda: str | None, snapshot: Snapshot) -> bool:
+    return major(cuda) >= _wanted_cuda(snapshot) and numbers(cuda) >= numbers(snapshot.nvidia.cuda)
 
 
 def _before(snapshot: Snapshot) -> tuple[str, ...]:
@@ -108,9 +111,9 @@ def _before(snapshot: Snapshot) -> tuple[str, ...]:
 def _after(snapshot: Snapshot, system: Distribution, route: Route) -> tuple[str, ...]:
     commands: tuple[str, ...] = ()
     if snapshot.nvidia.fabric_manager and route.fabric_manager:
-        commands += (*route.fabric_manager, START_FABRIC_MANAGER.replace(" --now", ""))
+        commands += (*route.fabric_manager, "sudo systemctl enable nvidia-fabricmanager")
     if any(gpu.kernel_driver in NOUVEAU_DRIVERS for gpu in driven_gpus(snapshot)):
-        commands += block_nouveau(snapshot, system)
+        commands += blacklist_commands(snapshot, system)
     return commands + (import_key(snapshot, system) if _needs_key(snapshot, route) else ())
 
 

@@ -37,7 +37,7 @@ def site_packages(snapshot: Snapshot) -> str | None:
 def in_the_way(
     snapshot: Snapshot, requirements: Iterable[str], imports: Collection[str] = ()
 ) -> tuple[str, ...]:
-    """What must go first: other owners of the same files, conda's copies, and versions that pip would keep."""
+    """What must go first: other owners of the same files, conda's copies, and what pip would keep."""
     environment = environment_of(snapshot)
     wanted = {name_of(requirement): requirement.partition("==")[2] for requirement in requirements}
     installed = environment.packages or [

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from gpudoctor.errors import InputError
-from gpudoctor.fixes import builds, framework_builds, torch_builds
+from gpudoctor.fixes import builds, framework_builds, torch_builds, torch_choice
 from gpudoctor.fixes.change import Change
 from gpudoctor.fixes.dead_ends import why_not
 from gpudoctor.fixes.drivers import change_driver, suitable_drivers
 from gpudoctor.fixes.environment_state import environment_of
 from gpudoctor.fixes.requests import SYSTEM_PARTS, Request, pin_release
-from gpudoctor.fixes.solver import Solver
+from gpudoctor.fixes.solver import ABSENT, Solver
 from gpudoctor.fixes.toolkits import new_toolkits
 from gpudoctor.fixes.wanted_gpus import BUILD_IDS, Reach, wanted_gpus, wanted_vendor
 from gpudoctor.matrix import Matrix, TorchBuild, complete
@@ -22,7 +22,7 @@ from gpudoctor.rules.words import name_of
 from gpudoctor.snapshot import VENDOR_NAMES, Snapshot, Stack, Vendor
 from gpudoctor.versions import major, minor_release
 
-_WITH_TORCH = ("torch", *torch_builds.COMPANIONS, "vllm")
+_WITH_TORCH = ("torch", *torch_choice.COMPANIONS, "vllm")
 
 
 class NothingWorks(Exception):
@@ -48,13 +48,12 @@ def install(snapshot: Snapshot, matrix: Matrix, requests: Sequence[Request]) -> 
 
 
 def _check_known(request: Request, matrix: Matrix) -> None:
-    if request.name in ("torch", *torch_builds.COMPANIONS):
+    if request.name in ("torch", *torch_choice.COMPANIONS):
         known = any(_fits(row, request) for row in matrix.torch_builds)
         rows = [row for row in matrix.torch_builds if _fits(row, replace(request, variant=""))]
         if rows and not known:
-            raise InputError(
-                f"{request} was never published; it comes as {', '.join(dict.fromkeys(row.variant for row in rows))}"
-            )
+            variants = ", ".join(dict.fromkeys(row.variant for row in rows))
+            raise InputError(f"{request} was never published; it comes as {variants}")
     elif request.name in SYSTEM_PARTS:
         versions = {
             "driver": [str(row.branch) for row in matrix.driver_branches],
@@ -90,8 +89,7 @@ def _proven(snapshot: Snapshot, matrix: Matrix, request: Request, changes: Itera
         for fault in judge(snapshot, matrix)
         if not (fault.id.startswith(own) and fault.subject.partition("/")[0] in replaced)
     ]
-    # Its absence is the fault, and like a CPU-only build it hides whatever the choice does not answer for.
-    absence = Fault("error", "", subject=request.name, id="build.cpu-only")
+    absence = Fault("error", "", subject=request.name, id=ABSENT)
     proof = Solver(snapshot, matrix, faults).best(absence, changes, remedy)
     if proof and not any("driver" in step.decides for step in proof.change.steps if request.name != "driver"):
         return proof.change
@@ -116,7 +114,7 @@ def _remedy(request: Request) -> Remedy:
         return ChangeDriver()
     if request.name in SYSTEM_PARTS:
         return ChangeToolkit("cuda" if request.name == "cuda" else "rocm")
-    return ChangeBuild("torch" if request.name in torch_builds.COMPANIONS else request.name)
+    return ChangeBuild("torch" if request.name in torch_choice.COMPANIONS else request.name)
 
 
 def _system_part(snapshot: Snapshot, matrix: Matrix, request: Request) -> Change:
@@ -134,8 +132,9 @@ def _system_part(snapshot: Snapshot, matrix: Matrix, request: Request) -> Change
         branches = [branch for branch, _ in suitable_drivers(snapshot, matrix)]
         pairs = zip(branches, change_driver(ChangeDriver(), snapshot, matrix), strict=False)
         if series.version and branches and major(series.version) not in branches:
+            usable = ", ".join(map(str, branches))
             raise NothingWorks(
-                f"Driver {series.version} is no longer maintained, or does not serve every GPU; these do: {', '.join(map(str, branches))}"
+                f"Driver {series.version} is unmaintained, or misses a GPU; choose from {usable}"
             )
         return _proven(
             snapshot, matrix, request, (change for branch, change in pairs if series.admits(str(branch)))
@@ -151,11 +150,11 @@ def _system_part(snapshot: Snapshot, matrix: Matrix, request: Request) -> Change
 
 def _with_torch(snapshot: Snapshot, matrix: Matrix, asked: dict[str, Request]) -> Change:
     """One torch must suit them all."""
-    companions = tuple(name for name in asked if name in torch_builds.COMPANIONS)
+    companions = tuple(name for name in asked if name in torch_choice.COMPANIONS)
     on_cpu = any(request.variant == "cpu" for request in asked.values())
     rows = [
         row
-        for reach, row in torch_builds.ranked(snapshot, matrix, None, on_cpu)
+        for reach, row in torch_choice.ranked(snapshot, matrix, None, on_cpu)
         if reach < Reach.NEEDS_DRIVER
         if all(_fits(row, request) for name, request in asked.items() if name != "vllm")
         if all(torch_builds.companion_of(matrix, row, name) for name in companions)
@@ -166,9 +165,9 @@ def _with_torch(snapshot: Snapshot, matrix: Matrix, asked: dict[str, Request]) -
         if "vllm" in asked:
             yield from _vllm(snapshot, matrix, asked["vllm"], rows, versions)
             return
-        if "torch" not in asked and torch_builds.installed_torch(snapshot, matrix) in rows:
+        if "torch" not in asked and torch_choice.installed_torch(snapshot, matrix) in rows:
             yield from filter(None, [builds.install_companions(snapshot, matrix, versions)])
-        for row in torch_builds.varied(rows):
+        for row in torch_choice.varied(rows):
             yield torch_builds.install_torch(snapshot, matrix, row, versions)
 
     return _proven(snapshot, matrix, asked.get("vllm") or next(iter(asked.values())), changes())

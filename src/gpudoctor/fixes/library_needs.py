@@ -23,9 +23,11 @@ def bundled_needs(snapshot: Snapshot, build: Build, cudnn: str | None) -> tuple[
     """Those of its own libraries that LD_LIBRARY_PATH can shadow. `cudnn` is the version that it brings."""
     cuda, needs = major(build.runtime), []
     if cudnn:
-        needed_for = "convolutions" if build.name == "torch" else "gpu"
         need = LibraryNeed(
-            "cudnn", f"libcudnn.so.{major(cudnn)}", needed_for, minimum=minor_release(build.cudnn or cudnn)
+            "cudnn",
+            f"libcudnn.so.{major(cudnn)}",
+            "convolutions" if build.name == "torch" else "gpu",
+            minimum=minor_release(build.cudnn or cudnn),
         )
         needs.append((need, cudnn))
     if build.name == "torch" and build.runtime and cuda >= 12:

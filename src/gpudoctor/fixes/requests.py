@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gpudoctor.errors import InputError
-from gpudoctor.fixes.torch_builds import COMPANIONS
+from gpudoctor.fixes.torch_choice import COMPANIONS
 from gpudoctor.matrix import FrameworkBuild, Matrix
 
 SYSTEM_PARTS = ("driver", "cuda", "rocm")

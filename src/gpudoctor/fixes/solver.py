@@ -18,12 +18,12 @@ from gpudoctor.snapshot import Snapshot
 
 # Each takes the remedy, the snapshot and the matrix, and yields changes lazily, the best first.
 # They are named, not imported, so that a check loads only those that its faults call for.
-PROPOSERS: dict[type[Remedy], str] = {
+_PROPOSERS: dict[type[Remedy], str] = {
     remedies.SetVariable: "variables.set_variable",
     remedies.DropLibraryDir: "variables.drop_library_dir",
     remedies.AddLibraryDir: "variables.add_library_dir",
     remedies.ChangeBuild: "builds.change_build",
-    remedies.KeepOneOwner: "builds.keep_one_owner",
+    remedies.KeepOneOwner: "owners.keep_one_owner",
     remedies.InstallLibrary: "wheels.install_library",
     remedies.ChangeToolkit: "toolkits.change_toolkit",
     remedies.ChangeCompiler: "compilers.change_compiler",
@@ -32,16 +32,14 @@ PROPOSERS: dict[type[Remedy], str] = {
 }
 # Candidates come filtered and ranked, so a proof that fails this often would go on failing.
 _TRIES, _FOLLOW_UP_TRIES = 6, 2
+ABSENT = "absent"  # the id of the fault that `install` solves: what was asked for is not there
 # Faults that keep a GPU or a framework from being judged at all, and so can hide others.
 _BLINDING = (
-    "wsl.",
-    "container.",
-    "gpu.",
-    "driver.",
-    "build.duplicate",
-    "build.cpu-only",
-    "build.wrong-vendor",
-)
+    "wsl.", "container.", "gpu.", "driver.", "build.duplicate", "build.cpu-only", "build.wrong-vendor",
+    ABSENT,
+)  # fmt: skip
+# A torch that cannot use the GPU at all has little to be kept for, so the newest is offered too.
+_UNUSABLE = ("build.cpu-only", "build.wrong-vendor", "build.no-kernels-for-gpu")
 
 
 class Proof(msgspec.Struct, frozen=True):
@@ -49,8 +47,7 @@ class Proof(msgspec.Struct, frozen=True):
 
     change: Change
     faults: list[Fault]
-    new: list[Fault]  # errors and warnings that were not there before
-    caused: list[Fault]  # those of them that the fault had not hidden
+    caused: list[Fault]  # the errors and warnings that are new, and that the fault had not hidden
 
 
 def burden(faults: Iterable[Fault]) -> tuple[int, int]:
@@ -61,7 +58,7 @@ def burden(faults: Iterable[Fault]) -> tuple[int, int]:
 def candidates(remedy: Remedy, snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
     if isinstance(remedy, remedies.Advice):
         return iter(())
-    module, _, function = PROPOSERS[type(remedy)].rpartition(".")
+    module, _, function = _PROPOSERS[type(remedy)].rpartition(".")
     propose = getattr(importlib.import_module(f"gpudoctor.fixes.{module}"), function)
     return cast(Iterator[Change], propose(remedy, snapshot, matrix))
 
@@ -74,35 +71,51 @@ class Solver:
         self._weights = {(fault.id, fault.subject): WEIGHT[fault.severity] for fault in faults}
 
     def solve(self, fault: Fault) -> list[Proof]:
-        """At most one proven change for each remedy, the best first."""
-        found = (
-            self.best(fault, candidates(each, self._snapshot, self._matrix), each) for each in fault.remedies
-        )
-        proofs = sorted(
-            filter(None, found),
-            key=lambda proof: (burden(proof.new), SCOPES.index(proof.change.scope), len(proof.change.steps)),
+        """A proven change for each remedy, the best first. They are combined only if none will do alone."""
+        tries = {
+            each: self._try(fault, candidates(each, self._snapshot, self._matrix)) for each in fault.remedies
+        }
+        proofs = [each[-1] for each in tries.values() if each and not each[-1].caused]
+        proofs = proofs or [
+            proof for remedy in tries if (proof := self._settle(fault, tries[remedy], remedy))
+        ]
+        proofs.sort(
+            key=lambda each: (burden(each.faults)[0], burden(each.caused), SCOPES.index(each.change.scope))
         )
         kept: list[Proof] = []
         for proof in proofs:
             if not any(_is_no_better(proof, other) for other in kept):
                 kept.append(proof)
+        if kept and fault.subject == "torch" and fault.id in _UNUSABLE:
+            from gpudoctor.fixes.torch_builds import newest
+
+            steps = [proof.change.steps for proof in kept]
+            fresh = (
+                each for each in islice(newest(self._snapshot, self._matrix), 1) if each.steps not in steps
+            )
+            kept += [proof for proof in self._try(fault, fresh) if not proof.caused]
         return kept
 
     def best(self, fault: Fault, changes: Iterable[Change], remedy: Remedy) -> Proof | None:
-        """The first that clears the fault and causes nothing; else the nearest, with what it needs in turn."""
-        partial = []
+        """The first of these that can be made to clear the fault, alone or with what it needs in turn."""
+        settled = (
+            self._settle(fault, self._try(fault, [change]), remedy) for change in islice(changes, _TRIES)
+        )
+        return _cleanest(filter(None, settled))
+
+    def _try(self, fault: Fault, changes: Iterable[Change]) -> list[Proof]:
+        """Those that clear the fault, up to the first that causes nothing."""
+        proofs = []
         for change in islice(changes, _TRIES):
             if proof := self._attempt(fault, change):
+                proofs.append(proof)
                 if not proof.caused:
-                    return proof
-                partial.append(proof)
-        followed = (self._follow_up(fault, proof, remedy) for proof in partial[:_FOLLOW_UP_TRIES])
-        acceptable = []
-        for proof in chain(followed, partial):
-            if not proof.caused:
-                return proof
-            acceptable += [proof] * self._is_lesser_evil(fault, proof)
-        return min(acceptable, key=lambda proof: burden(proof.caused), default=None)
+                    break
+        return proofs
+
+    def _settle(self, fault: Fault, proofs: list[Proof], remedy: Remedy) -> Proof | None:
+        followed = (self._follow_up(fault, proof, remedy) for proof in proofs[:_FOLLOW_UP_TRIES])
+        return _cleanest(proof for proof in chain(followed, proofs) if self._is_lesser_evil(fault, proof))
 
     def _attempt(self, fault: Fault, change: Change) -> Proof | None:
         """None if the fault stays. An error or a warning that has become a note is gone."""
@@ -112,16 +125,10 @@ class Solver:
             same = (other.id, other.subject) == (fault.id, fault.subject)
             if same and (other.severity != "note" or fault.severity == "note"):
                 return None
-        new = [
+        new = (
             each for each in faults if WEIGHT[each.severity] > self._weights.get((each.id, each.subject), 0)
-        ]
-        echoes, blinding = {echo.id for echo in fault.echoes}, fault.id.startswith(_BLINDING)
-        caused = [
-            each
-            for each in new
-            if each.id.startswith(change.answers_for) or not (blinding or each.id in echoes)
-        ]
-        return Proof(change, faults, new, caused)
+        )
+        return Proof(change, faults, [each for each in new if not _was_hidden(each, fault, change)])
 
     def _follow_up(self, fault: Fault, proof: Proof, used: Remedy) -> Proof:
         """Adds what the change needs in turn, such as the driver for a newer build."""
@@ -143,7 +150,7 @@ class Solver:
         return proof
 
     def _is_lesser_evil(self, fault: Fault, proof: Proof) -> bool:
-        """Breaking another framework never is, though beside the mended one that would be only a warning."""
+        """Breaking another framework never is, though the rules would then only warn."""
         others = {build.name for build in self._snapshot.frameworks} - {fault.subject.partition("/")[0]}
         return all(
             WEIGHT[each.severity] < WEIGHT[fault.severity] and each.subject.partition("/")[0] not in others
@@ -151,8 +158,24 @@ class Solver:
         )
 
 
+def _was_hidden(found: Fault, fault: Fault, change: Change) -> bool:
+    if found.subject and found.subject == fault.subject.partition("/")[2]:
+        return True  # the system's copy of a library, which was reported as the build's while that loaded it
+    if found.id.startswith(change.answers_for):
+        return False
+    return fault.id.startswith(_BLINDING) or any(echo.id == found.id for echo in fault.echoes)
+
+
+def _cleanest(proofs: Iterable[Proof]) -> Proof | None:
+    """Stops at the first that causes nothing."""
+    seen = []
+    for proof in proofs:
+        if not proof.caused:
+            return proof
+        seen.append(proof)
+    return min(seen, key=lambda proof: burden(proof.caused), default=None)
+
+
 def _is_no_better(proof: Proof, other: Proof) -> bool:
     """Than one that ranks above it: it leaves more errors, or does all that the other does."""
-    if burden(proof.new)[0] > burden(other.new)[0]:
-        return True
-    return other.change.effects <= proof.change.effects
+    return burden(proof.faults)[0] > burden(other.faults)[0] or other.change.effects <= proof.change.effects

@@ -23,7 +23,7 @@ class Offer(msgspec.Struct, frozen=True):
 
 
 def cuda_offers(snapshot: Snapshot, matrix: Matrix) -> Iterator[Offer]:
-    """Releases that target every GPU with all its features; first those that the driver and the builds suit."""
+    """Releases that target every GPU; first those that suit the driver, the builds and the compiler."""
     gpus = wanted_gpus(snapshot, "nvidia")
     system = distribution_of(snapshot.host, matrix)
     ceiling = snapshot.nvidia.cuda
@@ -98,7 +98,15 @@ def rocm_offers(snapshot: Snapshot, matrix: Matrix) -> Iterator[Offer]:
     """Releases with code for every GPU; first those of the builds' own HIP, then the newest."""
     archs = [gpu.arch for gpu in wanted_gpus(snapshot, "amd")]
     built = [build.runtime for build in snapshot.builds if build.backend == "rocm" and build.runtime]
-    releases = [each for each in reversed(matrix.rocm_releases) if all(arch in each.built for arch in archs)]
+    # An unchecked list of targets is no reason to install gigabytes.
+    releases = [
+        each
+        for each in reversed(matrix.rocm_releases)
+        if all(
+            arch in (each.supported if each.built_recalled and not each.split else each.built)
+            for arch in archs
+        )
+    ]
     releases.sort(
         key=lambda each: (
             bool(built) and major(each.version) not in map(major, built),

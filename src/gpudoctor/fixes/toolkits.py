@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from gpudoctor.fixes import search_path, variables
 from gpudoctor.fixes.change import Change, Step
-from gpudoctor.fixes.toolkit_packages import cuda_offers, rocm_offers
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.remedies import ChangeToolkit
 from gpudoctor.snapshot import HOME_VARIABLES, LibraryFile, LibraryNeed, Snapshot, Stack, Toolkit
@@ -25,6 +24,9 @@ def change_toolkit(remedy: ChangeToolkit, snapshot: Snapshot, matrix: Matrix) ->
 
 
 def new_toolkits(snapshot: Snapshot, matrix: Matrix, stack: Stack) -> Iterator[Change]:
+    # A healthy machine whose nvcc is only off PATH never gets this far.
+    from gpudoctor.fixes.toolkit_packages import cuda_offers, rocm_offers
+
     if snapshot.host.jetson:  # its toolkit is part of JetPack
         return
     for offer in (cuda_offers if stack == "cuda" else rocm_offers)(snapshot, matrix):

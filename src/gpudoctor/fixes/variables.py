@@ -23,13 +23,14 @@ def set_variable(remedy: SetVariable, snapshot: Snapshot, matrix: Matrix) -> Ite
 
 
 def add_library_dir(remedy: AddLibraryDir, snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
-    yield put_first(snapshot, [search_path.folder_of(remedy.path)])
+    folder = search_path.folder_of(remedy.path)
+    yield put_first(snapshot, [folder], folder)
 
 
 def drop_library_dir(remedy: DropLibraryDir, snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
     folder = search_path.folder_of(remedy.path)
     if remedy.via == LIBRARY_PATH:
-        yield take_off(snapshot, [folder])
+        yield _take_off(snapshot, folder)
     elif remedy.via == "LD_PRELOAD":
         files = re.split("[: ]+", snapshot.variable("LD_PRELOAD") or "")
         rest = ":".join(file for file in files if file != remedy.path) or None
@@ -43,9 +44,9 @@ def drop_library_dir(remedy: DropLibraryDir, snapshot: Snapshot, matrix: Matrix)
         yield Change((step,), search_path.without_folder(snapshot, folder, "cache"), _ANSWERS_FOR)
 
 
-def put_first(snapshot: Snapshot, folders: list[str]) -> Change:
+def put_first(snapshot: Snapshot, folders: list[str], name: str) -> Change:
     rest = [entry for entry in library_path(snapshot) if posixpath.normpath(entry) not in folders]
-    summary = f"Put {' and '.join(folders)} first on {LIBRARY_PATH}"
+    summary = f"Put {name} first on {LIBRARY_PATH}"
     change = assign(snapshot, {LIBRARY_PATH: ":".join([*folders, *rest])}, summary)
     if snapshot.variables is None:  # its present value is unknown, and must survive
         command = f'{change.steps[0].commands[0]}"${{{LIBRARY_PATH}:+:${LIBRARY_PATH}}}"'
@@ -53,13 +54,13 @@ def put_first(snapshot: Snapshot, folders: list[str]) -> Change:
     return change
 
 
-def take_off(snapshot: Snapshot, folders: list[str]) -> Change:
-    summary = f"Take {' and '.join(folders)} off {LIBRARY_PATH}"
-    if snapshot.variables is None:
-        for folder in folders:
-            snapshot = search_path.without_folder(snapshot, folder, LIBRARY_PATH)
-        return Change((Step("variable", summary),), snapshot, _ANSWERS_FOR)
-    rest = [entry for entry in library_path(snapshot) if posixpath.normpath(entry) not in folders]
+def _take_off(snapshot: Snapshot, folder: str) -> Change:
+    summary = f"Take {folder} off {LIBRARY_PATH}"
+    entries = library_path(snapshot)
+    rest = [entry for entry in entries if posixpath.normpath(entry) != folder]
+    if rest == entries:  # its value is unknown, or names the folder in another way
+        after = search_path.without_folder(snapshot, folder, LIBRARY_PATH)
+        return Change((Step("variable", summary),), after, _ANSWERS_FOR)
     return assign(snapshot, {LIBRARY_PATH: ":".join(rest) or None}, summary)
 
 

@@ -7,18 +7,21 @@ from gpudoctor.fixes import environment_state as state
 from gpudoctor.fixes import variables
 from gpudoctor.fixes.change import Change, Transaction, name_of
 from gpudoctor.fixes.installer import package_step
-from gpudoctor.fixes.search_path import with_copy
+from gpudoctor.fixes.search_path import folder_of, with_copy
 from gpudoctor.fixes.wanted_gpus import wanted_gpus
 from gpudoctor.matrix import Matrix
 from gpudoctor.matrix.targets import sm
 from gpudoctor.rules.remedies import InstallLibrary
+from gpudoctor.rules.words import listing
 from gpudoctor.snapshot import Build, Gpu, LibraryFile, LibraryNeed, Snapshot
 from gpudoctor.versions import major, minor_release, numbers
 
 _ANSWERS_FOR = ("library.", "cudnn.", "build.")
 _STEMS = {
-    "cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti", "nvtoolsext": "nvtx",
-    **{name: name for name in ["cublas", "cudnn", "cufft", "cufile", "curand", "cusolver", "cusparse", "cusparselt", "nccl", "nvjitlink", "nvshmem"]},
+    "cublas": "cublas", "cudart": "cuda-runtime", "cudnn": "cudnn", "cufft": "cufft", "cufile": "cufile",
+    "cupti": "cuda-cupti", "curand": "curand", "cusolver": "cusolver", "cusparse": "cusparse",
+    "cusparselt": "cusparselt", "nccl": "nccl", "nvjitlink": "nvjitlink", "nvrtc": "cuda-nvrtc",
+    "nvshmem": "nvshmem", "nvtoolsext": "nvtx",
 }  # fmt: skip
 # From CUDA 13, the toolkit's own wheels share one folder and have no suffix.
 _SHARED_FOLDER_FROM, _OUTSIDE_TOOLKIT = 13, ("cudnn", "nccl", "cusparselt", "nvshmem")
@@ -91,7 +94,8 @@ def _requirement(snapshot: Snapshot, matrix: Matrix, build: Build, need: Library
         None,
     )
     if need.name != "cudnn":
-        return f"{wheel}=={pin}" if pin else f"{wheel}>={need.minimum}" if need.minimum else wheel
+        floor = need.pinned or need.minimum
+        return f"{wheel}=={pin}" if pin else f"{wheel}>={floor}" if floor else wheel
     versions = cudnn_wheels(matrix, wanted_gpus(snapshot, "nvidia"), cuda, abi_of(need), need.minimum)
     if pin and matrix.cudnn_release(pin) in map(matrix.cudnn_release, versions):
         return f"{wheel}=={pin}"
@@ -103,46 +107,52 @@ def _requirement(snapshot: Snapshot, matrix: Matrix, build: Build, need: Library
 def _install(
     snapshot: Snapshot, build: Build, requirements: dict[str, str], site: str, aside: bool
 ) -> Change:
-    cuda = major(build.runtime)
-    wheels = tuple(requirements.values())
-    names = (
-        f"cuDNN {minor_release(pin.partition('==')[2])}" if name == "cudnn" else name
-        for name, pin in requirements.items()
-    )
-    summary = f"Install {', '.join(names)} for CUDA {cuda} from NVIDIA's wheels"
-    if aside:
-        transaction, after = (
-            Transaction(wheels, options=("--no-deps", "--upgrade", "--target", site)),
-            snapshot,
-        )
-        summary += f", in a folder of their own ({site})"
-    else:
+    cuda, wheels = major(build.runtime), tuple(requirements.values())
+    cudnn = requirements.get("cudnn", "").partition("==")[2]
+    names = listing(f"cuDNN {minor_release(cudnn)}" if name == "cudnn" else name for name in requirements)
+    summary = f"Install {names} for CUDA {cuda} from NVIDIA's wheels" + ", apart from the others" * aside
+    transaction = Transaction(wheels, options=("--no-deps", "--upgrade", "--target", site))
+    after = snapshot
+    if not aside:
         rivals = (
             name for name in state.clashing_wheels(snapshot, cuda) if name.split("-")[1] in requirements
         )
-        remove = tuple(dict.fromkeys((*state.in_the_way(snapshot, wheels), *rivals)))
-        transaction, after = Transaction(wheels, remove), state.without_packages(snapshot, remove)
-        if "cudnn" in requirements:
-            after = state.with_cudnn_wheel(after, requirements["cudnn"].partition("==")[2], cuda)
-    finds = not aside and numbers(build.version) >= numbers(_FINDS_WHEELS.get(build.name, "999"))
-    folders: dict[str, None] = {}
-
-    def supply(need: LibraryNeed) -> LibraryNeed:
-        if need.name not in requirements:
-            return need
-        wheel = requirements[need.name]
-        shared = cuda >= _SHARED_FOLDER_FROM and need.name not in _OUTSIDE_TOOLKIT
-        folder = f"{site}/nvidia/{f'cu{cuda}' if shared else _STEMS[need.name].replace('-', '_')}/lib"
-        version = wheel.partition("==")[2] or None
-        copy = LibraryFile(
-            f"{folder}/{need.soname}", "runpath", version, str(cuda), owner=None if aside else name_of(wheel)
+        transaction = Transaction(
+            wheels, tuple(dict.fromkeys((*state.in_the_way(snapshot, wheels), *rivals)))
         )
-        need = with_copy(need, copy)
-        if not finds or need.copies[0] != copy:
-            folders[folder] = None
-        return need
+        after = state.without_packages(after, transaction.remove)
+        after = state.with_cudnn_wheel(after, cudnn, cuda) if cudnn else after
 
-    needs = (state.environment_of(after).build(build.name) or build).libraries
-    after = state.with_libraries(after, build.name, tuple(map(supply, needs)))
+    finds = (
+        not aside
+        and build.name in _FINDS_WHEELS
+        and numbers(build.version) >= numbers(_FINDS_WHEELS[build.name])
+    )
+    needs, folders = [], {}
+    for need in (state.environment_of(after).build(build.name) or build).libraries:
+        if wheel := requirements.get(need.name):
+            path = f"{_folder(site, need.name, cuda)}/{need.soname}"
+            copy = LibraryFile(
+                path,
+                "runpath",
+                wheel.partition("==")[2] or None,
+                str(cuda),
+                owner=None if aside else name_of(wheel),
+            )
+            need = with_copy(need, copy)
+            if not finds or need.copies[0] != copy:
+                folders[need.name] = folder_of(path)
+        needs.append(need)
+    after = state.with_libraries(after, build.name, tuple(needs))
     change = Change((package_step(snapshot, summary, transaction),), after, _ANSWERS_FOR)
-    return change.then(variables.put_first(after, list(folders))) if folders else change
+    name = "their folders" if len(requirements) > 1 else "its folder"
+    return (
+        change.then(variables.put_first(after, list(dict.fromkeys(folders.values())), name))
+        if folders
+        else change
+    )
+
+
+def _folder(site: str, library: str, cuda: int) -> str:
+    shared = cuda >= _SHARED_FOLDER_FROM and library not in _OUTSIDE_TOOLKIT
+    return f"{site}/nvidia/{f'cu{cuda}' if shared else _STEMS[library].replace('-', '_')}/lib"

@@ -52,4 +52,5 @@ def _outlook(report: FixReport) -> str:
         return "Expected afterwards: ok."
     numbers = [str(number) for number, step in enumerate(report.steps, start=1) if not step.proven]
     steps = f"step{'s' * (len(numbers) > 1)} {', '.join(numbers)}"
-    return f"Expected afterwards: {report.status_after}, as far as can be proven. For what is left, only hardware, the host or a build from elsewhere can help ({steps})."
+    helpers = "only hardware, the host or a build from elsewhere can help"
+    return f"Expected afterwards: {report.status_after}, since {steps} cannot be proven: there, {helpers}."

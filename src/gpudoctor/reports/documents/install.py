@@ -57,10 +57,10 @@ def _notes(change: Change, builds: tuple[Build, ...], matrix: Matrix) -> Iterato
             else None
         )
         if release and not after.nvidia.cuda:
-            yield f"{build.name} needs driver {major(release.linux_floor)} or later; --driver chooses for an older one."
+            yield f"{build.name} needs driver {major(release.linux_floor)} or later; see --driver."
         if release and build.name in ("onnxruntime", "ctranslate2", "cupy") and after.source != "probes":
             cudnn = f" and cuDNN {major(build.cudnn)}" if build.cudnn else ""
-            yield f"{build.name} does not bring its libraries: it needs those of CUDA {major(build.runtime)}{cudnn}."
+            yield f"{build.name} also needs the libraries of CUDA {major(build.runtime)}{cudnn}."
     for fault in judge(after, matrix):
         if fault.severity != "note" and fault.id != "gpu.none":
             yield f"Still to fix: {fault.title} [{fault.id}]"
