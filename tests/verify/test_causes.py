@@ -7,7 +7,7 @@ from gpudoctor.rules.verify._causes import UNFORESEEN, reconcile
 from gpudoctor.rules.verify._failures import subject_of
 from gpudoctor.rules.verify.slow_copies import severity_of
 from gpudoctor.snapshot.trials import Bandwidth, Trial
-from tests.verify.machines import H100
+from tests.verify.machines import H100, machine, report_of
 
 
 def trial(part, outcome="failed", **facts):
@@ -62,6 +62,12 @@ def test_a_wrong_result_is_blamed_on_failing_hardware_only():
     sick = Finding("gpu.unhealthy", "warning", "ECC errors", subject=H100.address)
     cause, other = reconcile([shadowed, wrong, sick], [trial("torch", "wrong")])
     assert (cause.id, cause.echoes[0].id, other) == ("gpu.unhealthy", "verify.wrong-result", shadowed)
+
+
+def test_a_runtime_that_fails_beside_a_working_one_is_a_warning():
+    trials = (Trial("driver", "start", "failed", "amd"), trial("driver", "passed"))
+    (finding,) = report_of(machine(trials=trials)).findings
+    assert (finding.title, finding.severity) == ("HIP does not start", "warning")
 
 
 def test_a_prediction_that_the_trials_belie_says_so():

@@ -39,4 +39,5 @@ def limit(reading: Reading, gb_per_s: float, gpu: Gpu | None) -> float | None:
 
 
 def under_load(gpu: Gpu, reading: Reading) -> Gpu:
-    return replace(gpu, busy=True, link=replace(gpu.link or Link(), gen=reading[0], width=reading[1]))
+    link = replace(gpu.link or Link(), gen=reading[0], width=reading[1])
+    return replace(gpu, busy=True, asleep=False, link=link)

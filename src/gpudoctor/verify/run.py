@@ -26,7 +26,11 @@ def verify(
     progress: Progress | None = None,
 ) -> Snapshot:
     """`parts` are "driver", "compiler" or frameworks. No `parts`, or no `indices`, means all."""
-    with tempfile.TemporaryDirectory(prefix="gpudoctor-", ignore_cleanup_errors=True) as scratch:
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="gpudoctor-", ignore_cleanup_errors=True)
+    except OSError:
+        raise InputError("verify needs a temporary folder that it can write to: set TMPDIR") from None
+    with folder as scratch:
         session = _Session(snapshot, scratch, timeout, progress or (lambda done, total, name: None))
         runtimes = session.start()
         if chosen := _choose(runtimes, indices, snapshot):
@@ -90,7 +94,11 @@ class _Session:
             links.under_load(gpu, self._readings[gpu.address]) if gpu.address in self._readings else gpu
             for gpu in self._snapshot.gpus
         )
-        blamed = {name: os.environ[name] for trial in self._trials if (name := trial.passes_without)}
+        blamed = {
+            name: os.fsencode(os.environ[name]).decode(errors="backslashreplace")
+            for trial in self._trials
+            if (name := trial.passes_without)
+        }
         news = redact(Snapshot("probes", variables=blamed, trials=tuple(self._trials)))
         variables = (news.variables or {}) | (self._snapshot.variables or {})
         return replace(self._snapshot, gpus=gpus, variables=variables, trials=news.trials)

@@ -73,9 +73,8 @@ def _predicts_failure(finding: Finding, trial: Trial) -> bool:
     if finding.id.startswith("rocm.") and trial.vendor != "amd":
         return False
     if trial.part == DRIVER:
-        return finding.id.startswith(_STOPS_GPU if trial.device else _STOPS_START) and _same_gpu(
-            finding, trial
-        )
+        ids = _STOPS_GPU if trial.device else _STOPS_START
+        return finding.id.startswith(ids) and _same_gpu(finding, trial)
     if trial.part in COMPILERS.values():
         return finding.id.startswith(_STOPS_COMPILER)
     owner = finding.subject.partition("/")[0]

@@ -23,7 +23,7 @@ def actor(trial: Trial, snapshot: Snapshot) -> str:
     if trial.part == DRIVER and trial.device:
         return f"{trial.device.label} ({trial.device.name})"
     build = snapshot.environment and snapshot.environment.build(trial.part)
-    return build.label if build else trial.part
+    return f"{trial.part} {build.version}" if build else trial.part
 
 
 def failures(snapshot: Snapshot, wanted: Callable[[Trial], bool]) -> list[list[Trial]]:

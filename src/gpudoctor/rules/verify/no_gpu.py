@@ -1,5 +1,7 @@
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import Advice
@@ -13,10 +15,14 @@ def no_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     """`gpudoctor verify` found no GPU to run on: there is none, or CUDA or HIP does not start.
 
     Nothing was proven, so this is an error even on a machine that is meant to have no GPU.
-    Where another finding names the cause, this one is folded beneath it.
+    It is a warning beside working GPUs of the other vendor. Where another finding names the cause,
+    this one is folded beneath it.
     """
     for trials in failures(snapshot, lambda trial: trial.part == DRIVER and trial.name == "start"):
         runtime = RUNTIMES.get(trials[0].vendor)
         title = f"{runtime} does not start" if runtime else "There is no GPU to run on"
         advice = Advice("Run it where a GPU and its driver (for AMD, also the HIP runtime) are available")
-        yield fault(trials, snapshot, title, "No trial could run.", advice)
+        found = fault(trials, snapshot, title, "No trial could run.", advice)
+        if any(trial.device for trial in snapshot.trials):
+            found = replace(found, severity="warning", impact="Only the other vendor's GPUs were tried.")
+        yield found
