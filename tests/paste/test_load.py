@@ -41,6 +41,8 @@ def test_markdown_report():
 def test_truncated_snapshot_is_never_read_as_a_paste(before):
     with pytest.raises(InputError, match="truncated"):
         read(before + DOCUMENTS["snapshot"].partition("<b>")[0])
+    with pytest.raises(InputError, match="truncated"):
+        read(before + DOCUMENTS["report"].rstrip("}\n") + "}")
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,7 @@ MAX_KEPT = 16 << 20  # characters held in memory
 _READ_WHOLE = 16  # blocks: 1 MB. Past them, only those around a report are kept.
 
 _JSON_START = re.compile(r'\s*\{\s*(?:"|\}?\s*$)')
-_SNAPSHOT_START = re.compile(r'\{\s*"format"\s*:\s*\d+\s*,\s*"source"')
-_REPORT_START = re.compile(r'\{\s*"(?:schema_version|format)"\s*:\s*\d+\s*(?:,\s*(?:"s|"?$)|$)')
+_DOCUMENT_START = re.compile(r'\{\s*"(?:schema_version|format)"\s*:\s*\d+\s*(?:,\s*(?:"s|"?$)|$)')
 _MARKDOWN_TITLE = re.compile(r"^(?:## )?gpudoctor \d\S*: (?:ok|warning|error)\b", re.MULTILINE)
 
 
@@ -72,7 +71,7 @@ def _embedded(text: str, name: str) -> Snapshot | None:
     from gpudoctor.readers.text_cleaning import unquoted
 
     text = unquoted(text)
-    start = _SNAPSHOT_START.search(text) or _REPORT_START.search(text)
+    start = _DOCUMENT_START.search(text)
     if start is None:
         if _MARKDOWN_TITLE.search(text):
             raise InputError(f"{name} is a gpudoctor report that has lost the snapshot at its end")

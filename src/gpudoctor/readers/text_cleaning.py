@@ -29,7 +29,8 @@ _TYPOGRAPHY = str.maketrans({"\u2026": "...", "\u2018": "'", "\u2019": "'", "\u2
 
 
 def without_colour(text: str) -> str:
-    return _ESCAPES.sub("", text)
+    # Looking for single characters is far quicker than the pattern, and most of a log has none of them.
+    return _ESCAPES.sub("", text) if any(start in text for start in "\x1b^\u241b\ufffd\\#") else text
 
 
 def unquoted(text: str) -> str:

@@ -79,7 +79,7 @@ def _can_cause(finding: Finding, sighting: Sighting) -> bool:
     # A missing cuBLAS does not explain a message about cuDNN.
     return any(
         each.id in (*message.causes, *message.also)
-        and (not each.id.startswith("library.") or stem in f"{each.title} {finding.subject}".lower())
+        and (not each.id.startswith("library.") or stem in f"{each.title} {finding.evidence}".lower())
         for each in (Echo(finding.id, finding.title), *finding.echoes)
     )
 

@@ -1,0 +1,3 @@
+.PHONY: bench-logs
+bench-logs: $(VENV)/.dev
+	$(BIN)/python -m tests.bench.long_log
