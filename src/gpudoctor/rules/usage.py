@@ -121,8 +121,22 @@ def build_severity(snapshot: Snapshot, matrix: Matrix, build: Build, severity: S
 
 
 def toolkit_severity(snapshot: Snapshot) -> Severity:
-    """Frameworks bring their own runtime. Without one, or with only Numba, the toolkit does the work."""
-    return "error" if all(build.backend == "any" for build in snapshot.frameworks) else "warning"
+    """For a fault in compiling. Frameworks need no compiler; without one, compiling is the work."""
+    return "warning" if snapshot.frameworks else "error"
+
+
+def codegen_severity(snapshot: Snapshot, toolkit: Toolkit) -> Severity:
+    """For a fault in the code that the toolkit makes, which Numba and CuPy may have it make at run time."""
+    builds = [build for build in snapshot.frameworks if build.backend != "cpu"] or snapshot.frameworks
+    return "error" if all(_generates_with(snapshot, build, toolkit) for build in builds) else "warning"
+
+
+def _generates_with(snapshot: Snapshot, build: Build, toolkit: Toolkit) -> bool:
+    if build.backend == "any":
+        return not any(kit.kind in ("wheel", "conda") and kit != toolkit for kit in snapshot.toolkits or ())
+    paths = [need.copies[0].path for need in build.libraries if need.name == "nvrtc" and need.copies]
+    roots = (f"{toolkit.root}/", *["/usr/local/cuda/"] * ("default" in toolkit.chosen_by))
+    return build.compiles_kernels and any(path.startswith(roots) for path in paths)
 
 
 def selected_toolkit(snapshot: Snapshot, stack: Stack) -> Toolkit | None:

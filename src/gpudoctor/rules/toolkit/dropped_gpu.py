@@ -6,10 +6,10 @@ from gpudoctor.rules.remedies import (
     ChangeToolkit,
 )
 from gpudoctor.rules.usage import (
+    codegen_severity,
     compiling_toolkit,
     main_gpus,
     share_severity,
-    toolkit_severity,
 )
 from gpudoctor.rules.words import name_of, toolkit_evidence
 from gpudoctor.snapshot import (
@@ -39,7 +39,7 @@ def dropped_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     if lasts:
         stranded = list(lasts)
         yield Fault(
-            share_severity(stranded, gpus) if toolkit_severity(snapshot) == "error" else "warning",
+            share_severity(stranded, gpus) if codegen_severity(snapshot, toolkit) == "error" else "warning",
             f"{toolkit.label} no longer compiles for {name_of(stranded, arch=True)}",
             "Nothing that it builds runs on that GPU.",
             (

@@ -8,9 +8,9 @@ from gpudoctor.rules.remedies import (
     ChangeToolkit,
 )
 from gpudoctor.rules.usage import (
+    codegen_severity,
     outruns_driver,
     selected_toolkit,
-    toolkit_severity,
 )
 from gpudoctor.rules.words import toolkit_evidence
 from gpudoctor.snapshot import (
@@ -34,7 +34,7 @@ def newer_than_driver(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     evidence = (f"driver {driver.version or ''} supports up to CUDA {driver.cuda}".replace("  ", " "),)
     if outruns_driver(snapshot, toolkit.version):
         yield Fault(
-            toolkit_severity(snapshot),
+            codegen_severity(snapshot, toolkit),
             f"{toolkit.label} needs a newer driver than {driver.version or 'this one'}",
             "Programs built with it fail at their first CUDA call.",
             (*toolkit_evidence(toolkit), *evidence),

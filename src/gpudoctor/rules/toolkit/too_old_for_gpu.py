@@ -6,10 +6,10 @@ from gpudoctor.rules.remedies import (
     ChangeToolkit,
 )
 from gpudoctor.rules.usage import (
+    codegen_severity,
     compiling_toolkit,
     main_gpus,
     share_severity,
-    toolkit_severity,
 )
 from gpudoctor.rules.words import name_of, toolkit_evidence
 from gpudoctor.snapshot import (
@@ -40,7 +40,7 @@ def too_old_for_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     if firsts:
         stranded = list(firsts)
         yield Fault(
-            share_severity(stranded, gpus) if toolkit_severity(snapshot) == "error" else "warning",
+            share_severity(stranded, gpus) if codegen_severity(snapshot, toolkit) == "error" else "warning",
             f"{toolkit.label} cannot compile for {name_of(stranded, arch=True)}",
             "Builds for it stop with `Unsupported gpu architecture`.",
             (
