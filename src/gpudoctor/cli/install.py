@@ -44,8 +44,9 @@ def command(
     compat: options.Compat = None,
 ) -> None:
     """Print the pinned command that installs a package, a toolkit or a driver. It installs nothing."""
-    from gpudoctor.fixes.requests import parse_request
+    from gpudoctor.fixes.requests import SYSTEM_PARTS, parse_request
     from gpudoctor.matrix import load_matrix
+    from gpudoctor.matrix.query import query_snapshot
     from gpudoctor.reports.documents.install import install_report
 
     matrix = load_matrix(compat)
@@ -54,7 +55,11 @@ def command(
         raise InputError(f"--python-version {python_version!r} is not a version: expected one such as 3.12")
     if python_version and python:
         raise InputError("--python-version cannot go with --python, whose version is known")
-    snapshot = _machine(matrix, gpus or [], driver, python, source, timeout)
+    # A toolkit or a driver comes from this machine's distribution, whatever GPU it is for.
+    elsewhere = gpus and not (python or source or any(each.name in SYSTEM_PARTS for each in requests))
+    snapshot = query_snapshot(matrix, gpus or (), driver)  # this checks the flags too
+    if not elsewhere:
+        snapshot = _altered(obtain(source, python, timeout), matrix, gpus or [], driver)
     if python_version:
         from msgspec.structs import replace
 
@@ -69,24 +74,11 @@ def command(
     raise typer.Exit(int(report.reason is not None))
 
 
-def _machine(
-    matrix: "Matrix",
-    gpus: list[str],
-    driver: str | None,
-    python: str | None,
-    source: str | None,
-    timeout: float,
-) -> "Snapshot":
-    """--gpu alone describes another machine. With --python or --from, the flags alter that one."""
+def _altered(snapshot: "Snapshot", matrix: "Matrix", gpus: list[str], driver: str | None) -> "Snapshot":
     from msgspec.structs import replace
 
     from gpudoctor.fixes.assume import assume
-    from gpudoctor.matrix.query import query_snapshot
 
-    query = query_snapshot(matrix, gpus, driver)
-    if gpus and python is None and source is None:
-        return query
-    snapshot = obtain(source, python, timeout)
     if driver and not gpus and not snapshot.gpus:
         snapshot = replace(snapshot, gpus=None)  # the driver speaks of a GPU that is not here
     return assume(snapshot, matrix, [*(f"gpu={name}" for name in gpus), *[f"driver={driver}"] * bool(driver)])
@@ -102,7 +94,9 @@ def _print(report: "InstallReport") -> None:
     if report.reason:
         tell(f"gpudoctor: {report.reason}")
     for step in report.steps:
-        tell(f"# {step.summary}")
-        emit("".join(f"{line}\n" for line in step.commands).encode(errors="backslashreplace"))
+        if step.commands:
+            tell(f"# {step.summary}")
+        lines = step.commands or (f"# By hand: {printable(step.summary)}",)
+        emit("".join(f"{line}\n" for line in lines).encode(errors="backslashreplace"))
     for note in report.notes:
         tell(f"# {note}")

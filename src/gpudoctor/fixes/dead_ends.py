@@ -95,6 +95,8 @@ def _what_rules_out(snapshot: Snapshot, matrix: Matrix, name: str, gpus: str) ->
         way_out = "use WSL 2" if host.system == "windows" else "compile one"
         return f"No build of {name} for {gpus} is known on {host.system} {host.machine}: {way_out}"
     if len({gpu.arch for gpu in wanted_gpus(snapshot, vendor)}) > 1:
+        if vendor == "nvidia" and not suitable_drivers(snapshot, matrix):
+            return f"No one build of {name} serves {gpus}, and no one driver does: they need a machine each"
         variable = CUDA if vendor == "nvidia" else HIP
         return (
             f"No one build of {name} serves {gpus}: give each its own environment, and choose with {variable}"

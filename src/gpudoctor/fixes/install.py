@@ -93,20 +93,24 @@ def _proven(snapshot: Snapshot, matrix: Matrix, request: Request, changes: Itera
     proof = Solver(snapshot, matrix, faults).best(absence, changes, remedy)
     if proof and not any("driver" in step.decides for step in proof.change.steps if request.name != "driver"):
         return proof.change
-    gpus = name_of(wanted_gpus(snapshot, wanted_vendor(snapshot, request.name)), arch=True) or "this machine"
-    driver = f" on driver {snapshot.nvidia.version}" if snapshot.nvidia.version else ""
-    python = environment_of(snapshot).version if request.name not in SYSTEM_PARTS else None
-    beside = [
-        build.label
-        for build in snapshot.builds
-        if build.name not in replaced and request.name not in SYSTEM_PARTS
-    ]
     raise NothingWorks(
-        why_not(remedy, snapshot, matrix)
-        or f"No {'build' if python else 'release'} of {request} works for {gpus}{driver}"
-        + (f" with Python {minor_release(python)}" if python else "")
-        + (f", beside {', '.join(beside)}" if beside else "")
+        why_not(remedy, snapshot, matrix) or _why_not_this(snapshot, matrix, request, replaced)
     )
+
+
+def _why_not_this(snapshot: Snapshot, matrix: Matrix, request: Request, replaced: tuple[str, ...]) -> str:
+    """Other releases or variants exist for the machine, but not the one that was asked for."""
+    gpus = name_of(wanted_gpus(snapshot, wanted_vendor(snapshot, request.name)), arch=True) or "this machine"
+    reason = f"{request} does not work for {gpus}"
+    reason += f" on driver {snapshot.nvidia.version}" * bool(snapshot.nvidia.version)
+    if request.name in SYSTEM_PARTS:
+        return reason
+    if python := environment_of(snapshot).version:
+        reason += f" with Python {minor_release(python)}"
+    if beside := [build.label for build in snapshot.builds if build.name not in replaced]:
+        return f"{reason}, beside {', '.join(beside)}"
+    nearest = torch_choice.ranked(snapshot, matrix, request.version)[:1] if request.name == "torch" else []
+    return reason + "".join(f"; the nearest that does is torch=={row.label}" for _, row in nearest)
 
 
 def _remedy(request: Request) -> Remedy:
@@ -152,6 +156,9 @@ def _with_torch(snapshot: Snapshot, matrix: Matrix, asked: dict[str, Request]) -
     """One torch must suit them all."""
     companions = tuple(name for name in asked if name in torch_choice.COMPANIONS)
     on_cpu = any(request.variant == "cpu" for request in asked.values())
+    if on_cpu and snapshot.gpus != ():  # asked for by name, it is no fault
+        change = _with_torch(replace(snapshot, gpus=()), matrix, asked)
+        return replace(change, after=replace(change.after, gpus=snapshot.gpus))
     rows = [
         row
         for reach, row in torch_choice.ranked(snapshot, matrix, None, on_cpu)

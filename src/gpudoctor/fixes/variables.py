@@ -116,16 +116,11 @@ def _with_library_path(snapshot: Snapshot, old_entries: list[str]) -> Snapshot:
 
 
 def _with_home(snapshot: Snapshot, stack: Stack, name: str, root: str | None) -> Snapshot:
-    default = root in (f"/usr/local/{stack}", f"/opt/{stack}")
-    return search_path.with_selector(
-        snapshot,
-        name,
-        lambda kit: (
-            bool(root)
-            and kit.stack == stack
-            and (kit.root == root or (default and "default" in kit.chosen_by))
-        ),
-    )
+    kits = [kit for kit in snapshot.toolkits or () if kit.stack == stack]
+    named = [kit for kit in kits if root and kit.root == root]
+    if not named and root in (f"/usr/local/{stack}", f"/opt/{stack}"):  # a link to the default one
+        named = [kit for kit in kits if "default" in kit.chosen_by]
+    return search_path.with_selector(snapshot, name, lambda kit: kit in named)
 
 
 def _assignment(host: Host, name: str, value: str | None) -> str:

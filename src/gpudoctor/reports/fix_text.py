@@ -53,4 +53,4 @@ def _outlook(report: FixReport) -> str:
     numbers = [str(number) for number, step in enumerate(report.steps, start=1) if not step.proven]
     steps = f"step{'s' * (len(numbers) > 1)} {', '.join(numbers)}"
     helpers = "only hardware, the host or a build from elsewhere can help"
-    return f"Expected afterwards: {report.status_after}, since {steps} cannot be proven: there, {helpers}."
+    return f"Expected afterwards: {report.status_after}. For the rest ({steps}), {helpers}."

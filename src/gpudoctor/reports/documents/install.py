@@ -51,6 +51,13 @@ def _notes(change: Change, builds: tuple[Build, ...], matrix: Matrix) -> Iterato
         driver = f" on driver {after.nvidia.version}" if after.nvidia.version and builds else ""
         yield f"For {name_of(after.gpus, arch=True)}{driver}."
     for build in builds:
+        row = (
+            matrix.torch_build(build.version, after.host.machine or "x86_64")
+            if build.name == "torch"
+            else None
+        )
+        if row and not (after.environment and after.environment.version):
+            yield f"It is for Python {row.pythons[0]} to {row.pythons[-1]}; see --python-version."
         release = (
             matrix.cuda_release(build.runtime)
             if build.backend == "cuda" and build.role == "framework"
