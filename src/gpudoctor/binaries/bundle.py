@@ -63,8 +63,9 @@ def _read_compressed(bundle: Source) -> tuple[frozenset[str], int]:
     header, size_field = _COMPRESSED[version]
     if header > bundle.size:
         raise BinaryError("its HIP code is cut short")
-    # Version 1 states no size: the next bundle is found by its magic.
-    size = max(bundle.unpack(size_field, 0)[0], header) if size_field else header
+    # Version 1 states no size. The next bundle is found by its magic, past this one's own, which data
+    # that does not compress leaves readable.
+    size = max(bundle.unpack(size_field, 0)[0], header) if size_field else header + len(MAGIC)
     stream = Part(bundle, header, bundle.size - header)
     targets, _ = _read_index(Memory(inflate(stream, _METHODS[method], _INDEX_SIZE)))
     return targets, size

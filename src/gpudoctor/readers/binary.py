@@ -18,12 +18,13 @@ from gpudoctor.snapshot import Gap
 MAX_FILES = 500_000
 MAX_UNPACKED = 64 << 30  # of a zip archive
 
-_GPU_LIBRARY = re.compile(
+VENDOR_LIBRARY = re.compile(
     r"(lib)?(cuda(rt)?|nvcuda|cu(blas|dnn|fft|rand|solver|sparse|file|pti|tensor)|nccl|npp[a-z]*|nv(rtc|jitlink|jpeg"
-    r"|infer|shmem|toolsext|idia-ml|ml|cuvid)|(torch|c10)_(cuda|hip)|amdhip|hsa-runtime|miopen|rccl"
+    r"|infer|shmem|toolsext|idia-ml|ml|cuvid)|amdhip|hsa-runtime|miopen|rccl"
     r"|(hip|roc)(blas|fft|rand|solver|sparse|rtc))(lt|w)?(?![a-z])",
     re.IGNORECASE,
 )
+_TORCH_LIBRARY = re.compile(r"(lib)?(torch|c10)_(cuda|hip)")
 _KINDS = {"archive": "static library", "fatbin": "fatbin", "bundle": "offload bundle", "ptx": "PTX"}
 _DEVICE_KINDS = {"cuda": "cubin", "amdgpu": "code object"}
 
@@ -36,6 +37,10 @@ class Binary(NamedTuple):
     libraries: tuple[str, ...]  # the GPU libraries that it is linked to
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
 
 
 class Survey(NamedTuple):
@@ -70,8 +75,13 @@ def read_binary(name: str, source: Source) -> Binary:
     file = Pe(source) if form == "pe" else Elf(source)
     if file.machine in _DEVICE_KINDS:
         return Binary(name, _DEVICE_KINDS[file.machine], None, code, ())
-    binary = Binary(name, file.kind, file.machine, code, tuple(filter(_GPU_LIBRARY.match, file.needed)))
+    needed = tuple(each for each in file.needed if _is_gpu_library(each))
+    binary = Binary(name, file.kind, file.machine, code, needed)
     return binary._replace(rpath=file.rpath, runpath=file.runpath) if isinstance(file, Elf) else binary
+
+
+def _is_gpu_library(name: str) -> bool:
+    return bool(VENDOR_LIBRARY.match(name) or _TORCH_LIBRARY.match(name))
 
 
 def _collected(path: str, kind: str, found: Iterator[Binary | Gap]) -> Survey:
@@ -85,7 +95,7 @@ def _collected(path: str, kind: str, found: Iterator[Binary | Gap]) -> Survey:
 def _if_relevant(name: str, source: Source) -> Iterator[Binary]:
     if format_of(source.peek(0, HEAD_SIZE)):
         binary = read_binary(name, source)
-        if binary.code.counts or binary.libraries:
+        if binary.code.counts or binary.libraries or _is_gpu_library(binary.name):
             yield binary
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gpudoctor.binaries.bundle import PORTABLE
 from gpudoctor.binaries.gpucode import target_order
 from gpudoctor.matrix import Matrix
-from gpudoctor.readers.binary import Binary, Survey
+from gpudoctor.readers.binary import VENDOR_LIBRARY, Binary, Survey
 from gpudoctor.snapshot import STACK_OF, Build, Snapshot, Stack
 from gpudoctor.versions import major, numbers
 
@@ -43,6 +43,8 @@ def build_of(
     name: str, version: str, binaries: Sequence[Binary], target: Snapshot, matrix: Matrix
 ) -> Build | None:
     with_code = [each for each in binaries if each.code.counts] or binaries
+    # That the vendor's libraries, which wheels bundle, cover a GPU says nothing of the wheel's own code.
+    with_code = [each for each in with_code if not VENDOR_LIBRARY.match(each.name)] or with_code
     stacks = sorted({stack for each in with_code for stack in stacks_of(each)})
     if not stacks:
         return None

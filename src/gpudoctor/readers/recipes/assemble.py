@@ -28,7 +28,7 @@ def assemble(plan: Plan, target: Snapshot, matrix: Matrix) -> Snapshot:
     resolver = Resolver(plan, platform, matrix)
     choices = _one_for_each_import(resolver.chosen)
     builds = tuple(replace(each.build, libraries=_absent_libraries(each, plan, resolver)) for each in choices)
-    toolkit, toolkit_origin = _toolkit(plan, builds)
+    toolkit, toolkit_origin = _toolkit(plan, builds, target)
     variables = _variables(plan)
     origins = [Origin(each.build.name, each.at, each.reason) for each in choices]
     origins += [Origin(name, plan.variables[name].at) for name in variables]
@@ -103,12 +103,14 @@ def _variables(plan: Plan) -> dict[str, str]:
     }
 
 
-def _toolkit(plan: Plan, builds: tuple[Build, ...]) -> tuple[Toolkit | None, Origin | None]:
+def _toolkit(plan: Plan, builds: tuple[Build, ...], target: Snapshot) -> tuple[Toolkit | None, Origin | None]:
     for install in reversed(plan.installs):
         if install.tool == "conda" and (found := toolkit_from_conda(install)):
             return found[0], Origin("toolkit", found[1].at)
     image = plan.image
     if not (image and image.stack and image.version) or (image.stack == "cuda" and not image.checks_driver):
+        return None, None
+    if target.gpus and not target.gpus_of(VENDOR_OF[image.stack]):  # the image as a whole is the fault
         return None, None
     # With no framework, the image's libraries do the work, for programs that this release compiled.
     only_runtime = image.compiler is False and bool(builds)

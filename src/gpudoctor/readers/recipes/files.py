@@ -9,7 +9,7 @@ from typing import Any
 
 from gpudoctor.errors import InputError
 from gpudoctor.matrix import Matrix
-from gpudoctor.readers.text import read_blocks
+from gpudoctor.readers.text import BLOCK_BYTES, decode_blocks
 from gpudoctor.snapshot.recipe import Place
 
 MAX_SIZE = 2 << 20
@@ -34,11 +34,15 @@ class Session:
         if len(self.opened) > MAX_READS:
             raise InputError(f"{path}: more than {MAX_READS} files are included")
         blocks, size = [], 0
-        for block in read_blocks(path):
-            size += len(block)
-            if size > limit:
-                raise _too_large(path, limit)
-            blocks.append(block)
+        try:
+            with open(path, "rb") as file:  # an empty file is a valid list of requirements, unlike a paste
+                for block in decode_blocks(iter(lambda: file.read(BLOCK_BYTES), b""), path):
+                    size += len(block)
+                    if size > limit:
+                        raise _too_large(path, limit)
+                    blocks.append(block)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
         return "".join(blocks).replace("\xa0", " ").replace("\ufeff", "")
 
 

@@ -54,7 +54,7 @@ def inspect_report(
     findings = _judge(replace(build, libraries=needs), survey.binaries, target, matrix) if build else []
     if survey.kind == "folder" and status_of(findings) != "error":
         findings += _stragglers(survey, target, matrix)
-    held = {each.path.rpartition("/")[2] for each in files}
+    held = {each.name for each in survey.binaries}
     unchecked = [Unchecked(gap.what, gap.why) for gap in (*survey.gaps, *(target.gaps if build else ()))]
     if build and not any(each.targets for each in files):
         unchecked.append(
@@ -67,10 +67,18 @@ def inspect_report(
         path=survey.path,
         kind=survey.kind,
         targets=tuple(sorted({each for file in files for each in file.targets}, key=target_order)),
-        libraries=tuple(sorted({each for file in files for each in file.libraries} - held)),
+        libraries=tuple(
+            sorted({each for file in files for each in file.libraries if not _is_held(each, held)})
+        ),
         target=target_of(target),
         files=files,
     )
+
+
+def _is_held(soname: str, names: set[str]) -> bool:
+    return any(
+        f"{name}.".startswith(f"{soname}.") for name in names
+    )  # libcudart.so.12.4.127 answers to .so.12
 
 
 def _file(binary: Binary, gpus: Sequence[Gpu], matrix: Matrix) -> InspectedFile:
@@ -113,9 +121,9 @@ def _for_files(
         if fitting:
             finding = replace(finding, evidence=(*finding.evidence, f"only a few kernels have {fitting[0]}"))
     if finding.id in _CODE_FAULTS and not any(fix.scope == "package" for fix in finding.fixes):
-        proven = (fix for fix in finding.fixes if fix.commands or fix.scope == "driver")
-        rebuild = _rebuild(target, matrix)
-        return replace(finding, fixes=(*rebuild, *proven) or finding.fixes)
+        quick = [fix for fix in finding.fixes if fix.scope == "variable"]
+        drivers = [fix for fix in finding.fixes if fix.scope == "driver"]
+        return replace(finding, fixes=(*quick, *_rebuild(target, matrix), *drivers) or finding.fixes)
     return finding
 
 
