@@ -26,6 +26,7 @@ def test_cu124_fails_on_an_rtx_5070(project):
         f"{ROCM}RUN pip install --upgrade torch",
         f"{ROCM}RUN pip install torch --index-url {TORCH}/cu124",
         f"{ROCM}RUN pip install torchvision==0.20.1",
+        f"{ROCM}RUN python -m venv /v && . /v/bin/activate && pip install torch",
         "FROM rocm/dev-ubuntu-22.04:6.4\nRUN pip3 install torch",
     ],
 )
@@ -231,7 +232,16 @@ def test_compiling_needs_a_devel_image(project, step):
     assert project.dockerfile(f"{RUNTIME}RUN apt install -y cuda-nvcc-12-8\nRUN {step}").status != "error"
 
 
-@pytest.mark.parametrize("step", ["pip install deepspeed llama-cpp-python .", "nvcc --version || true"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "pip install deepspeed llama-cpp-python .",
+        "nvcc --version || true",
+        "FORCE_CUDA=1 pip install /wheels/* git+https://example.com/pure-python.git",
+        "pip install --no-index --find-links /wheels flash-attn",
+        "pip install /w/flash_attn-2.8.3-cp311-cp311-linux_x86_64.whl && pip install flash-attn",
+    ],
+)
 def test_steps_that_compile_no_gpu_code(project, step):
     assert project.dockerfile(f"{RUNTIME}RUN {step}").findings == []
 

@@ -106,3 +106,14 @@ def test_credentials_stay_out_of_the_report(project):
 def test_windows_files(project, encoding):
     (project.folder / "requirements.txt").write_bytes("numpy\r\ntorch==2.5.1\r\n".encode(encoding))
     assert project.judge("requirements.txt", gpu="rtx5070").faults[0][1:] == ("requirements.txt", 2)
+
+
+def test_the_fix_moves_the_companions_and_passes(project):
+    result = project.requirements("torch==2.5.1\ntorchvision==0.20.1", gpu="rtx5070")
+    command = result.findings[0]["fixes"][0]["commands"][-1]
+    fixed = project.dockerfile(f"FROM python:3.11-slim\nRUN {command}", gpu="rtx5070")
+    assert (fixed.findings, [each.split()[0] for each in fixed.builds]) == ([], ["torch", "torchvision"])
+
+
+def test_an_empty_list_is_no_fault(project):
+    assert project.requirements("").status == "ok"

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from gpudoctor.findings import Finding, Fix
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.engine import judge
-from gpudoctor.snapshot import Snapshot, Toolkit
+from gpudoctor.snapshot import Build, Snapshot, Toolkit
 from gpudoctor.snapshot.recipe import Image
-from gpudoctor.versions import numbers
+from gpudoctor.versions import major, numbers
 
+_FIRST_TENSORFLOW_WITH_EXTRA = (2, 14)
 _OF_THE_IMAGE = ("toolkit.", "image.needs-newer-driver", "rocm.unsupported-gpu")
 
 
@@ -20,6 +21,9 @@ def in_recipe_terms(finding: Finding, snapshot: Snapshot, matrix: Matrix) -> Fin
     if recipe is None or image is None:
         return finding
     fixes = [_as_env(fix) if fix.scope == "variable" else fix for fix in finding.fixes]
+    if finding.id == "library.missing":
+        build = next(each for each in snapshot.builds if each.name == finding.subject.partition("/")[0])
+        fixes = _with_libraries(build)
     toolkit = snapshot.toolkit(image.stack) if image.stack else None
     if (
         toolkit
@@ -41,6 +45,16 @@ def _as_env(fix: Fix) -> Fix:
     if len(exports) == len(fix.commands) and exports:
         return replace(fix, summary=f"{fix.summary}: ENV {' '.join(exports)}", commands=())
     return replace(fix, commands=()) if all(line.startswith("unset ") for line in fix.commands) else fix
+
+
+def _with_libraries(build: Build) -> list[Fix]:
+    cudnn = f" and cuDNN {major(build.cudnn)}" if build.cudnn else ""
+    image = Fix(
+        f"Start from an nvidia/cuda runtime image with CUDA {major(build.runtime)}{cudnn}", scope="toolkit"
+    )
+    if build.name == "tensorflow" and numbers(build.version, 2) >= _FIRST_TENSORFLOW_WITH_EXTRA:
+        return [Fix("Ask for tensorflow[and-cuda], which brings its libraries", scope="package"), image]
+    return [image]
 
 
 def _serving_release(snapshot: Snapshot, toolkit: Toolkit, matrix: Matrix) -> str | None:

@@ -33,4 +33,6 @@ def _print_environment(console: Console, environment: PlannedEnvironment, verbos
     print_hanging(console, Text.assemble(mark(console, state), " "), name, "bold", tail=printable(base))
     for build in environment.builds:
         targets = f"; {' '.join(build.targets)}" if verbose and build.targets else ""
-        print_hanging(console, plain(f"    {build.name} {build.version}  "), build.reason + targets, "dim")
+        print_hanging(
+            console, Text("    "), f"{build.name} {build.version}", tail=printable(build.reason + targets)
+        )

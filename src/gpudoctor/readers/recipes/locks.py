@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from packaging.markers import Marker
@@ -91,7 +92,9 @@ def _wanted(package: _Package, at: Place, markers: tuple[Marker, ...], extras: l
     except InvalidSpecifier:
         specifier = SpecifierSet()
     index = string(source.get("registry")) or string(source.get("url")) or (None if source else PYPI)
-    from_source = index is None or source.get("type") in ("git", "directory")
-    return Wanted(
-        canonicalize_name(package["name"]), at, specifier, frozenset(extras), markers, index, from_source
+    wanted = Wanted(canonicalize_name(package["name"]), at, specifier, frozenset(extras), markers, index)
+    return (
+        wanted
+        if index and source.get("type") not in ("git", "directory")
+        else replace(wanted, source="remote")
     )

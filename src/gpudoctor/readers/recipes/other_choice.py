@@ -63,11 +63,12 @@ def choose_other(wanted: Wanted, install: Install, platform: Platform, matrix: M
     what = f"the {distribution} of {wanted.at}"
     searched = [wanted.index] if wanted.index else [*install.extra_indexes, install.index or indexes.PYPI]
     foreign = [each for each in searched if not (indexes.is_pypi(each) or indexes.variant_of(each))]
-    if foreign or wanted.from_source or platform.windows or platform.machine != "x86_64":
+    if foreign or wanted.source or platform.windows or platform.machine != "x86_64":
         return Gap(what, "only its Linux x86_64 wheels on PyPI are known")
     known = releases_of(wanted, platform, matrix)
     if known:
-        build = replace(known[-1][1].as_build(), version=known[-1][0])
+        version, row = known[-1]
+        build = replace(row.as_build(), version=version, built_for=row.torch and row.torch.lstrip("="))
     elif re.search(r"-cuda\d", distribution):  # the name tells enough
         build = replace(
             rows[-1].as_build(), version=version, cudnn=None, runtime=str(major(rows[-1].runtime))

@@ -19,7 +19,7 @@ class Wanted:
     extras: frozenset[str] = frozenset()
     markers: tuple[Marker, ...] = ()  # it applies where all of them hold
     index: str | None = None  # the only index that it may come from
-    from_source: bool = False  # a folder or a repository, so its build is unknown
+    source: Literal["folder", "remote"] | None = None  # it is built from there, so its build is unknown
     constraint: bool = False  # it limits the version, but installs nothing
 
     @property
@@ -43,6 +43,7 @@ class Install:
     torch_backend: str | None = None
     upgrade: bool = False
     no_deps: bool = False
+    isolated: bool = False  # into a virtual environment that does not see the base image's packages
     python: str | None = None
     doubt: str = ""  # why what it installs cannot be known
     unread: list[Gap] = field(default_factory=list)  # parts of it that could not be read

@@ -141,7 +141,9 @@ class _Project:
             location = string(source.get("url")) or string(source.get("path"))
             wheel = parse_requirement(f"{wanted.name} @ file:{location}", wanted.at) if location else None
             index = self._indexes.get(string(source.get("index")) or "")
-            yield replace(wheel or replace(wanted, index=index, from_source=not index), markers=markers)
+            yield replace(
+                wheel or replace(wanted, index=index, source=None if index else "remote"), markers=markers
+            )
 
 
 def _poetry_specifier(text: str) -> SpecifierSet:

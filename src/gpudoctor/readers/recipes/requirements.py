@@ -87,9 +87,10 @@ def _from_location(location: str, at: Place) -> Wanted:
             pass
     egg = re.search(r"[#&]egg=([\w.-]+)", location)
     name = egg[1] if egg else re.split(r"\.git\b|[@\[]", file)[0]
-    return Wanted(
-        canonicalize_name(name) if name.strip(".") else ".", at, from_source=not file.endswith(".whl")
-    )
+    wanted = Wanted(canonicalize_name(name) if name.strip(".") else ".", at)
+    if file.endswith((".whl", "*")):
+        return wanted
+    return replace(wanted, source="remote" if re.match(r"git[+@]|https?:", location) else "folder")
 
 
 def options(words: Iterable[Word]) -> Iterator[tuple[str, Word]]:

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
@@ -21,13 +21,15 @@ from gpudoctor.readers.recipes.words import UNKNOWN
 from gpudoctor.snapshot import Build, Gap
 from gpudoctor.snapshot.recipe import Conflict
 
-_COMPANIONS = ("torchvision", "torchaudio", "xformers", "vllm")
+_MOVING = ("torchvision", "torchaudio")
+_COMPANIONS = (*_MOVING, "xformers", "vllm")
 
 
 class Resolver:
     def __init__(self, plan: Plan, platform: Platform, matrix: Matrix) -> None:
         self._matrix, self._known = matrix, known_packages(matrix)
         self._unknown_base = plan.preinstalled is None
+        self._of_the_image = list((plan.preinstalled or {}).values())
         self.chosen: dict[str, Choice] = dict(plan.preinstalled or {})  # by distribution
         self.names: set[str] = {"torchvision"} if plan.preinstalled else set()  # all that was asked for
         self.conflicts: list[Conflict] = []
@@ -94,18 +96,34 @@ class Resolver:
             mismatched += self._narrow(request, companion)
         if self._keeps_torch(install, request, wanted):
             return [*mismatched]
-        self.chosen.pop("torch", None)
-        if torch.from_source or torch.index == UNKNOWN:
+        for name in ("torch", *_MOVING):
+            self.chosen.pop(name, None)
+        if torch.source or torch.index == UNKNOWN:
             return [
                 Gap(f"the torch of {torch.at}", "it is built from source, or a variable names its version")
             ]
         if request.releases == set():
             return [Gap(f"the torch of {torch.at}", f"which one {request.because[-1]} requires is not known")]
-        if self._unknown_base and not torch.pin and not _named_backends(install, torch):
+        if (
+            self._unknown_base
+            and not install.isolated
+            and not torch.pin
+            and not _named_backends(install, torch)
+        ):
             return [
                 Gap(f"the torch of {torch.at}", "the base image may hold one already, which pip would keep")
             ]
-        return [*TorchChooser(self._matrix, self._platform, install, request).choose(), *mismatched]
+        results = TorchChooser(self._matrix, self._platform, install, request).choose()
+        return [*results, *self._beside(results[0], wanted), *mismatched]
+
+    def _beside(self, torch: Choice | Conflict | Gap, wanted: dict[str, Wanted]) -> Iterator[Choice]:
+        """The companions that come with this torch, and that a fix must move with it."""
+        if isinstance(torch, Choice) and (row := self._matrix.torch_build(torch.build.version)):
+            for each in (wanted[name] for name in _MOVING if name in wanted and not wanted[name].constraint):
+                pin = (each.pin or "").partition("+")[0]
+                if versions := [version for version in getattr(row, each.name) if pin in ("", version)]:
+                    build = Build(each.name, versions[-1], role="companion", host="torch")
+                    yield Choice(build, each.at, "goes with that torch")
 
     def _narrow(self, request: Request, companion: Wanted) -> list[Choice]:
         """Limits the request to the releases that a companion goes with. Returns it if there are none."""
@@ -145,7 +163,7 @@ class Resolver:
     def _keeps_torch(self, install: Install, request: Request, wanted: dict[str, Wanted]) -> bool:
         """pip leaves a torch that meets the requirement alone, whatever index it is pointed to."""
         present = self.chosen.get("torch")
-        if present is None:
+        if present is None or (install.isolated and present in self._of_the_image):
             return False
         named = any(each.name == "torch" and not each.constraint for each in install.wanted)
         # A first, unpinned torchvision is the newest one, which drags torch along.
@@ -173,5 +191,5 @@ def _merge(group: Iterable[Wanted]) -> Wanted:
         specifier=functools.reduce(operator.and_, {each.specifier for each in group}),
         extras=frozenset().union(*(each.extras for each in group)),
         index=next((each.index for each in group if each.index), None),
-        from_source=any(each.from_source for each in group),
+        source=next((each.source for each in group if each.source), None),
     )

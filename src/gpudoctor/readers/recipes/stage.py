@@ -27,6 +27,7 @@ class Stage:
     copies: list[tuple[str, str]] = field(default_factory=list)  # a path in the image, and in the context
     written: dict[str, Text] = field(default_factory=dict)  # files that here-documents made
     environments: list[str] = field(default_factory=list)  # folders that packages were installed to
+    isolated: list[str] = field(default_factory=list)  # those that do not see the image's own packages
     indexes: dict[str, str] = field(default_factory=dict)  # pip options that its configuration sets
     uses: list["Stage"] = field(default_factory=list)  # the stages that must be built before it
 
@@ -77,4 +78,4 @@ class Stage:
         return Text(self.session.read(file), Place(file, 1)) if file else None
 
 
-_INHERITED = ("env", "copies", "written", "environments", "indexes")
+_INHERITED = ("env", "copies", "written", "environments", "isolated", "indexes")

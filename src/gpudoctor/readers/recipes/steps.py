@@ -3,35 +3,19 @@
 import posixpath
 import re
 
-from msgspec.structs import replace
-
-from gpudoctor.readers.recipes import conda, packages, projects
-from gpudoctor.readers.recipes.archlists import arch_lists, compiler_flags
+from gpudoctor.readers.recipes import compiling, conda, packages, projects
 from gpudoctor.readers.recipes.plan import Install
 from gpudoctor.readers.recipes.requirements import Arguments, Text, options
 from gpudoctor.readers.recipes.script import Command, Word, commands
 from gpudoctor.readers.recipes.stage import Stage
 from gpudoctor.snapshot import Gap
-from gpudoctor.snapshot.recipe import ArchList, Compilation, DriverPackage, Place
+from gpudoctor.snapshot.recipe import DriverPackage, Place
 
 MAX_SHELLS = 5  # inside each other
 _SYSTEM_INSTALLERS = ("apt", "apt-get", "aptitude", "dnf", "microdnf", "yum", "zypper")
 _CONDAS = ("conda", "mamba", "micromamba")
-_OPTION_VARIABLES = {
-    "pip": ("INDEX_URL", "EXTRA_INDEX_URL", "FIND_LINKS"),
-    "uv": (
-        "INDEX_URL",
-        "DEFAULT_INDEX",
-        "INDEX",
-        "EXTRA_INDEX_URL",
-        "INDEX_STRATEGY",
-        "TORCH_BACKEND",
-        "PYTHON",
-    ),
-}
-_CMAKE_CUDA = re.compile(
-    r"-D\w*(CUDA|CUBLAS)(:BOOL)?=(on|1|true)\b|-DCMAKE_CUDA_ARCHITECTURES", re.IGNORECASE
-)
+_PIP_VARIABLES = ("INDEX_URL", "EXTRA_INDEX_URL", "FIND_LINKS")
+_UV_VARIABLES = (*_PIP_VARIABLES, "DEFAULT_INDEX", "INDEX", "INDEX_STRATEGY", "TORCH_BACKEND", "PYTHON")
 _PYTHON = re.compile(r"(?:python|pip)(3\.\d{1,2})\b")
 
 
@@ -42,7 +26,6 @@ class Run:
         self._stage, self._plan = stage, stage.plan
         self._folder = stage.workdir
         self._settings, self._variables = stage.settings, stage.variables
-        self._known = packages.known_packages(stage.session.matrix)
         self._depth = 0
 
     def script(self, script: str, at: Place) -> None:
@@ -70,14 +53,12 @@ class Run:
             self._conda(command, words)
         elif program in _SYSTEM_INSTALLERS and "install" in texts:
             self._system_packages(command, words[texts.index("install") + 1 :])
-        elif program in ("nvcc", "hipcc"):
-            self._compiles(command, program, words[0].at, compiler_flags(words))
-        elif program == "cmake" and _CMAKE_CUDA.search(" ".join(texts)):
-            self._compiles(
-                command, program, words[0].at, arch_lists({"": Word(" ".join(texts), words[0].at)})
-            )
+        elif program in compiling.COMPILERS:
+            compiling.run_compiler(self._stage, command, program)
         elif "setup.py" in texts[:2]:
-            self._builds_source(command, "setup.py", words[0].at)
+            compiling.build_project(self._stage, command, "setup.py", words[0].at)
+        elif program in (".", "source") and texts[-1].endswith("/bin/activate"):
+            self._settings["VIRTUAL_ENV"] = Word(self._path(f"{texts[-1]}/../.."), words[0].at)
         elif "venv" in texts[:3] or program == "virtualenv":
             self._virtual_environment(texts)
         elif command.certain:
@@ -115,10 +96,12 @@ class Run:
         install = Install(
             at, "uv" if program == "uv" else "pip", python=named[1] if named else self._plan.python
         )
+        places = [command.words[0], *filter(None, map(command.settings.get, ("PATH", "VIRTUAL_ENV")))]
+        install.isolated = any(folder in word.text for folder in self._stage.isolated for word in places)
         arguments = Arguments(self._stage.session, install)
         for option, value in self._stage.indexes.items() if install.tool == "pip" else ():
             arguments.set_option(option, value)
-        for name in _OPTION_VARIABLES[install.tool]:
+        for name in _PIP_VARIABLES if install.tool == "pip" else _UV_VARIABLES:
             if word := command.settings.get(f"{install.tool.upper()}_{name}"):
                 arguments.set_option(f"--{name.lower().replace('_', '-')}", word.text)
         return install
@@ -139,7 +122,7 @@ class Run:
         chosen = {word.text for name, word in options(words) if name in ("--extra", "--extras", "--group")}
         extras = frozenset(chosen | {word.text for word in words if word.text == projects.ALL_EXTRAS})
         if program == "uv":
-            install.python = None  # it fetches the Python that the project asks for
+            install.python, install.isolated = None, True  # it fetches the Python that the project asks for
         if file := self._stage.on_host(self._path("pyproject.toml")):
             projects.add_project(self._stage.session, file, install, extras)
         else:
@@ -160,42 +143,9 @@ class Run:
     def _record(self, command: Command, install: Install, installs: bool = True) -> None:
         if not command.certain:
             install.doubt = "a condition that only the build can evaluate decides whether it runs"
+        compiling.build_packages(self._stage, command, install)
         if installs:
             self._plan.installs.append(install)
-        switched_on = {
-            name for name, word in command.settings.items() if word.text.lower() in ("1", "true", "on")
-        }
-        wants_cuda = any(_CMAKE_CUDA.search(word.text) for word in command.settings.values())
-        for wanted in install.wanted:
-            known = self._known.get(wanted.name)
-            if packages.is_compiler(wanted.name):
-                self._stage.has_compiler = None  # whether it is on the PATH is not known
-            elif wanted.constraint or wanted.index or wanted.markers or install.tool == "conda":
-                continue
-            elif (known and known.compiles_under(switched_on)) or (wants_cuda and "cpp" in wanted.name):
-                self._compiles(
-                    command, wanted.name, wanted.at, certain=not install.extra_indexes or not wants_cuda
-                )
-            elif wanted.from_source:
-                self._builds_source(command, wanted.name, wanted.at)
-
-    def _builds_source(self, command: Command, what: str, at: Place) -> None:
-        """Any project may have GPU code. An arch list or FORCE_CUDA is the sign that this one does."""
-        forced = command.settings.get("FORCE_CUDA", Word("", at)).text == "1"
-        if forced or arch_lists(command.settings):
-            self._compiles(command, "the project" if what == "." else what, at, certain=forced)
-
-    def _compiles(
-        self, command: Command, what: str, at: Place, own: list[ArchList] | None = None, certain: bool = True
-    ) -> None:
-        only_asks = any(word.text in ("--version", "-V", "--help") for word in command.words)
-        if only_asks or not command.certain or self._plan.image is None:
-            return
-        self._plan.compilations.append(
-            Compilation(what, at, self._plan.image, self._stage.has_compiler, certain)
-        )
-        lists = own or ([] if what in ("nvcc", "hipcc") else arch_lists(command.settings))
-        self._plan.arch_lists += [replace(each, used_by=what) for each in lists]
 
     def _system_packages(self, command: Command, words: list[Word]) -> None:
         for word in words:
@@ -212,9 +162,9 @@ class Run:
         if named := re.search(r"(?:python|-p|--python)[ =]?(3\.\d{1,2})\b", " ".join(texts)):
             self._plan.python = named[1]
         folders = [text for text in texts[1:] if not re.match(r"-|venv$|(python)?3\.\d", text)]
-        self._stage.environments.append(
-            self._path(folders[0] if folders else ".venv" if "uv" in texts else "venv")
-        )
+        folder = self._path(folders[0] if folders else ".venv" if "uv" in texts else "venv")
+        self._stage.environments.append(folder)
+        self._stage.isolated += [] if "--system-site-packages" in texts else [folder]
 
     def _installer_script(self, words: list[Word]) -> None:
         """Vendors' installers, run directly or through a shell."""

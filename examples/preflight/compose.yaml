@@ -1,0 +1,3 @@
+services:
+  train:
+    build: .

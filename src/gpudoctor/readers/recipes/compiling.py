@@ -1,0 +1,66 @@
+"""Which steps of a stage compile GPU code, and for which GPUs."""
+
+import re
+
+from msgspec.structs import replace
+
+from gpudoctor.readers.recipes import packages
+from gpudoctor.readers.recipes.archlists import arch_lists, compiler_flags
+from gpudoctor.readers.recipes.indexes import variant_of
+from gpudoctor.readers.recipes.plan import Install
+from gpudoctor.readers.recipes.script import Command, Word
+from gpudoctor.readers.recipes.stage import Stage
+from gpudoctor.snapshot.recipe import ArchList, Compilation, Place
+
+COMPILERS = ("nvcc", "hipcc", "cmake")
+_CMAKE_CUDA = re.compile(r"(?i)-D\w*(CUDA|CUBLAS)(:BOOL)?=(on|1|true)\b|-DCMAKE_CUDA_ARCHITECTURES")
+
+
+def run_compiler(stage: Stage, command: Command, program: str) -> None:
+    whole = Word(" ".join(word.text for word in command.words), command.words[0].at)
+    if any(word.text in ("--version", "-V", "--help") for word in command.words):
+        return
+    if program != "cmake":
+        _record(stage, command, program, whole.at, compiler_flags(command.words))
+    elif _CMAKE_CUDA.search(whole.text):
+        _record(stage, command, program, whole.at, arch_lists({"": whole}) or arch_lists(command.settings))
+
+
+def build_project(stage: Stage, command: Command, what: str, at: Place) -> None:
+    """Any project may have GPU code. An arch list or FORCE_CUDA is the sign that this one does."""
+    forced, lists = "FORCE_CUDA" in _switched_on(command), arch_lists(command.settings)
+    if forced or lists:
+        _record(stage, command, what, at, lists, certain=forced)
+
+
+def build_packages(stage: Stage, command: Command, install: Install) -> None:
+    known, switched_on = packages.known_packages(stage.session.matrix), _switched_on(command)
+    present = {each.name for earlier in stage.plan.installs for each in earlier.wanted}
+    # Another index, or a folder of wheels, may have a package ready built.
+    only_source = install.index != "" and all(map(variant_of, install.extra_indexes))
+    cmake_wants_cuda = "CMAKE_ARGS" in command.settings and _CMAKE_CUDA.search(
+        command.settings["CMAKE_ARGS"].text
+    )
+    for wanted in install.wanted:
+        if packages.is_compiler(wanted.name):
+            stage.has_compiler = None  # whether it is on the PATH is not known
+        if wanted.constraint or wanted.index or wanted.markers or install.tool == "conda":
+            continue
+        listed = wanted.name in known and known[wanted.name].compiles_under(switched_on)
+        if listed or (cmake_wants_cuda and "cpp" in wanted.name):  # llama-cpp-python and its kin
+            if wanted.source or (only_source and (install.upgrade or wanted.name not in present)):
+                _record(stage, command, wanted.name, wanted.at, arch_lists(command.settings))
+        elif wanted.source == "folder" or (wanted.source and stage.has_compiler):
+            build_project(stage, command, "the project" if wanted.name == "." else wanted.name, wanted.at)
+
+
+def _switched_on(command: Command) -> set[str]:
+    return {name for name, word in command.settings.items() if word.text.lower() in ("1", "true", "on")}
+
+
+def _record(
+    stage: Stage, command: Command, what: str, at: Place, lists: list[ArchList], certain: bool = True
+) -> None:
+    if command.certain and stage.plan.image:
+        stage.plan.compilations.append(Compilation(what, at, stage.plan.image, stage.has_compiler, certain))
+        stage.plan.arch_lists += [replace(each, used_by=what) for each in lists]
