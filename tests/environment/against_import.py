@@ -30,7 +30,8 @@ if torch.version.cuda:
 import tensorflow as tf
 info = tf.sysconfig.get_build_info()
 said = {"version": tf.__version__, "backend": "cuda" if info["is_cuda_build"] else "cpu"}
-said.update((ours, info[key]) for ours, key in (("runtime", "cuda_version"), ("cudnn", "cudnn_version")) if key in info)
+if "cuda_version" in info:
+    said.update(runtime=info["cuda_version"], cudnn=info["cudnn_version"])
 """,
     "jax": """
 import importlib, jax
@@ -62,7 +63,7 @@ def ask(python, build):
     program = f"import json, sys\n{QUESTIONS[build.name]}{ANSWER}"
     done = subprocess.run([python, "-c", program, build.distribution or ""], capture_output=True, text=True)
     if done.returncode:
-        return {"import": done.stderr.strip().splitlines()[-1]}
+        return {"import": (re.findall(r"\w+Error: .+", done.stderr) or [done.stderr])[0]}
     return json.loads(done.stdout.splitlines()[-1])
 
 

@@ -39,7 +39,9 @@ class Installed:
     def _create(self, path, entry):
         path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(entry, File):
-            path.write_bytes(entry.content)
+            points_home = path.suffix == ".pth" or path.name == "direct_url.json"
+            home = self.environ["HOME"].encode() if points_home else b"/root"
+            path.write_bytes(entry.content.replace(b"/root", home))
         elif isinstance(entry, Symlink):
             path.symlink_to(f"{self.root}{entry.target}" if entry.target.startswith("/") else entry.target)
 

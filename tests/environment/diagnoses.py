@@ -126,6 +126,14 @@ DIAGNOSES = {
         machine(ROCM_TORCH, vision(), gpu="gfx1100"),
         "error build.companion-mismatch",
     ),
+    "torchvision for CUDA beside a CPU torch, which is the cause": (
+        machine(package("torch", "2.5.1+cpu"), vision()),
+        "warning build.companion-mismatch",
+    ),
+    "xformers for another CUDA": (
+        machine(torch(), vision("0.0.28", "11.8", name="xformers")),
+        "warning build.companion-mismatch",
+    ),
     "torchaudio for another CUDA minor": (
         machine(torch(), vision("2.5.1", "12.1", name="torchaudio")),
         "error build.companion-mismatch",

@@ -50,7 +50,7 @@ def library_name(soname: str) -> str | None:
 
 def abi(name: str) -> str | None:
     """The number after ".so."; None where there is none."""
-    match = re.search(r"\.so\.(\d+)", name)
+    match = re.search(r"\.so\.(\d{1,9})", name)
     return match[1] if match else None
 
 
@@ -164,7 +164,9 @@ def _version_beside(path: str, name: str, major: str | None) -> str | None:
         absent = absent_from(path, entry_points)
         newest = [minor for minor, symbol in enumerate(entry_points) if symbol not in absent][-1:]
         return f"{major}.{newest[0]}" if absent and newest else None
-    headers, macros = _HEADERS.get(name, ((), ()))
+    if name not in _HEADERS:
+        return None
+    headers, macros = _HEADERS[name]
     for header in headers:
         source = files.text(f"{os.path.dirname(os.path.dirname(path))}/include/{header}")
         values = dict(re.findall(r"#define +(\w+) +(\d+)", source))

@@ -65,8 +65,8 @@ class Process:
         self._follow(self._enter(path, self._search.program_rpath, purpose))
 
     def open(self, sonames: Iterable[str], asker: str, purpose: Purpose) -> None:
-        """`asker` calls dlopen with each of these."""
-        for soname in sonames:
+        """`asker` calls dlopen with each of these, if it is there: a build for Windows has other files."""
+        for soname in sonames if is_candidate(asker) else ():
             self._follow([_Request(soname, asker, self._search.program_rpath, purpose)])
 
     def needs(self) -> tuple[LibraryNeed, ...]:

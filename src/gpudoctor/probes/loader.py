@@ -70,7 +70,7 @@ class Loader:
         listed = self._preload
         with contextlib.suppress(OSError), open(f"{self._etc}/ld.so.preload", errors="replace") as file:
             listed += " " + re.sub("#.*", "", file.read())
-        paths = []
+        paths: list[str] = []
         for entry in re.findall(r"[^\s:]+", listed):
             paths += [entry] if "/" in entry else [copy.path for copy in self._search(entry, (), ())][:1]
         return [(path, soname) for path in paths if is_candidate(path) and (soname := _soname(path))]
@@ -84,12 +84,14 @@ def search_folders(entries: Iterable[str], holder: str) -> tuple[str, ...]:
 
 def distinct(copies: Iterable[LibraryFile]) -> tuple[LibraryFile, ...]:
     """The first mention of each file, whatever links lead to it."""
-    listed = tuple(copies)
-    if len(listed) < 2:
-        return listed
+    named: dict[str, LibraryFile] = {}
+    for copy in copies:
+        named.setdefault(copy.path, copy)
+    if len(named) < 2:
+        return tuple(named.values())
     first: dict[str, LibraryFile] = {}
-    for copy in listed:
-        first.setdefault(os.path.realpath(copy.path), copy)
+    for path, copy in named.items():
+        first.setdefault(os.path.realpath(path), copy)
     return tuple(first.values())
 
 

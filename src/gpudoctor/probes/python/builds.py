@@ -22,24 +22,33 @@ _IMPORTS = (
 def read_environment(
     layout: Layout, environ: Mapping[str, str], deadline: float, deep: bool, progress: Progress | None
 ) -> tuple[Environment, tuple[Gap, ...]]:
-    context = Context(layout, environ)
-    gaps = []
+    context, late = Context(layout, environ), []
     for build in _builds(context, deep, progress):
-        context.builds[build.name] = build
-        if build.backend is None and build.role == "framework":
-            gaps.append(Gap(f"{build.label} build", "its files do not say what it was built for"))
+        if build:
+            context.builds[build.name] = build
         if time.monotonic() > deadline:
-            gaps.append(Gap("Python packages", f"time ran out after {build.name}", failed=True))
+            late.append(Gap("Python packages", "time ran out before all were read", failed=True))
             break
     packages, builds = context.inventory.packages(), tuple(context.builds.values())
-    return replace(layout.environment, packages=packages, builds=builds), tuple(gaps)
+    return replace(layout.environment, packages=packages, builds=builds), (*_unknowns(context), *late)
 
 
-def _builds(context: Context, deep: bool, progress: Progress | None) -> Iterator[Build]:
+def _builds(context: Context, deep: bool, progress: Progress | None) -> Iterator[Build | None]:
     for name in _IMPORTS:
         if context.inventory.folder(name):
-            reader = importlib.import_module(f"gpudoctor.probes.python.frameworks.{name}")
-            yield from filter(None, [reader.read(context)])
+            yield importlib.import_module(f"gpudoctor.probes.python.frameworks.{name}").read(context)
     yield from companions.read(context)
     if deep:
         yield from read_others(context, progress)
+
+
+def _unknowns(context: Context) -> Iterator[Gap]:
+    for build in context.builds.values():
+        if build.backend is None and build.role == "framework":
+            yield Gap(build.label, "its files do not say what it was built for")
+    for name in _IMPORTS:
+        # Uninstalling one of two owners does this to the other.
+        if (owner := context.inventory.owner(name)) and not context.inventory.folder(name):
+            yield Gap(
+                f"{owner.name} {owner.version}", f"it is listed as installed, but has no {name} package"
+            )

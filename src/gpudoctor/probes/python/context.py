@@ -54,13 +54,29 @@ class Context:
 
     def pins(self, distribution: Distribution | None, *extras: str) -> dict[str, str]:
         """The lowest version of each NVIDIA library that its metadata admits."""
-        requirements = self.inventory.requirements(distribution, *extras) if distribution else []
+        if distribution is None or self.inventory.installer(distribution) == "conda":
+            return {}  # conda's builds keep PyPI's metadata, but not its libraries
+        requirements = self.inventory.requirements(distribution, *extras)
         return {
             library: each.floor
             for each in requirements
             for library in _PINNED
             if each.floor and re.fullmatch(wheel_pattern(library), each.name)
         }
+
+    def with_published(self, build: Build) -> Build:
+        """Where the files state only the major of CUDA or cuDNN, compat/ may know that wheel's minor."""
+        from gpudoctor.matrix import load_matrix
+
+        owner = self.inventory.owner(build.name)
+        if owner is None or "+" in build.version or self.inventory.installer(owner) not in ("pip", "uv"):
+            return build
+        for row in load_matrix().framework_builds:
+            same_wheel = row.distribution == owner.name and row.covers(build.version)
+            if same_wheel and major(row.runtime) == major(build.runtime):
+                runtime, cudnn = _finer(build.runtime, row.runtime), _finer(build.cudnn, row.cudnn)
+                return replace(build, runtime=runtime, cudnn=cudnn)
+        return build
 
     def libraries(self, habits: Habits, start: Callable[[Process], None]) -> tuple[LibraryNeed, ...]:
         """What a framework loads in a fresh process, marking what it would find after `import torch`."""
@@ -74,6 +90,11 @@ class Context:
             return need
         elsewhere = sorted(need.elsewhere, key=lambda copy: copy.path != path)
         return replace(need, elsewhere=tuple(elsewhere), after_import="torch")
+
+    def rocm_in_runpath(self, path: str) -> str | None:
+        """AMD's wheels name the ROCm that built them: /opt/rocm-6.0.0/lib."""
+        named = re.search(r"/rocm-(\d+\.\d+)", ":".join(self.catalog.dynamic(path).runpath))
+        return named[1] if named else None
 
     def linked_runtime(self, path: str) -> tuple[Stack, str | None] | None:
         """The stack that a file links to. A CUDA soname tells the major; HIP's is not ROCm's."""
@@ -107,18 +128,6 @@ def with_targets(build: Build, paths: Iterable[str]) -> Build:
             continue
         if targets:
             return replace(build, targets=targets, origin=os.path.basename(path))
-    return build
-
-
-def with_published(build: Build) -> Build:
-    """Where the files state only the major of CUDA or cuDNN, compat/ may know the minor of that wheel."""
-    from gpudoctor.matrix import load_matrix
-
-    for row in load_matrix().framework_builds if "+" not in build.version else ():
-        same_wheel = row.distribution == (build.distribution or build.name) and row.covers(build.version)
-        if same_wheel and major(row.runtime) == major(build.runtime):
-            runtime, cudnn = _finer(build.runtime, row.runtime), _finer(build.cudnn, row.cudnn)
-            return replace(build, runtime=runtime, cudnn=cudnn)
     return build
 
 

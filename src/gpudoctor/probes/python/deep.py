@@ -19,7 +19,8 @@ Progress = Callable[[int, int, str], None]
 _SHARED_OBJECT = re.compile(r"(?m)^([^,\n]+\.so(?:\.[.\d]+)?),")
 
 
-def read_others(context: Context, progress: Progress | None) -> Iterator[Build]:
+def read_others(context: Context, progress: Progress | None) -> Iterator[Build | None]:
+    """None for each package without GPU code, so that the caller can stop between any two."""
     first: dict[str, Distribution] = {}
     for site in context.inventory.path:
         for each in distributions_in(site):
@@ -28,8 +29,8 @@ def read_others(context: Context, progress: Progress | None) -> Iterator[Build]:
     for done, each in enumerate(others):
         if progress:
             progress(done, len(others), each.name)
-        if path := _most_gpu_code(each):
-            yield _build(each, path, context)
+        path = _most_gpu_code(each)
+        yield _build(each, path, context) if path else None
     if progress:
         progress(len(others), len(others), "")
 
@@ -52,7 +53,7 @@ def _gpu_bytes(path: str) -> int:
 def _build(distribution: Distribution, path: str, context: Context) -> Build:
     build = Build(distribution.name, distribution.version, role="other", location=distribution.site)
     if any(name.startswith(("libtorch", "libc10")) for name in context.catalog.dynamic(path).needed):
-        return with_extension(replace(build, host="torch"), path, context)
+        return with_extension(replace(build, host="torch"), path, "feature", context)
     build = with_targets(build, [path])
     by_targets = "rocm" if any(target.startswith("gfx") for target in build.targets or ()) else "cuda"
     backend, runtime = context.linked_runtime(path) or (None, None)

@@ -66,6 +66,8 @@ class Distribution:
     @functools.cached_property
     def source_folder(self) -> str | None:
         """The checkout behind an editable install."""
+        if self.info.endswith(".egg-info"):  # `setup.py develop` leaves it in the checkout
+            return self.site if os.path.isfile(f"{self.site}/setup.py") else None
         origin = files.json_object(f"{self.info}/direct_url.json")
         url, details = origin.get("url"), origin.get("dir_info")
         if not (isinstance(url, str) and isinstance(details, dict) and details.get("editable")):

@@ -6,7 +6,7 @@ import re
 from msgspec.structs import replace
 
 from gpudoctor.probes.libraries import absent_from, imports_of
-from gpudoctor.probes.linking import Habits, Process
+from gpudoctor.probes.linking import Habits, Process, Purpose
 from gpudoctor.probes.python.context import Context, with_targets
 from gpudoctor.snapshot import Build
 
@@ -15,7 +15,7 @@ _TORCH_LIBRARIES = ("libc10", "libtorch")
 _EXAMPLES = 3
 
 
-def with_extension(build: Build, path: str, context: Context) -> Build:
+def with_extension(build: Build, path: str, purpose: Purpose, context: Context) -> Build:
     """For a file that loads after `import torch`."""
     path = os.path.normpath(path)
     build = with_targets(build, [path])
@@ -27,7 +27,7 @@ def with_extension(build: Build, path: str, context: Context) -> Build:
     if "torch" not in context.builds:
         return build
     process = Process(context.search, Habits(), context.torch_loads)
-    process.load(path, "import")
+    process.load(path, purpose)
     missing = () if _made_for_this_torch(build, context) else _missing_symbols(path, process)
     return replace(build, libraries=process.needs(), missing_symbols=missing)
 

@@ -33,7 +33,7 @@ _PACKAGE_STEMS = {
 
 
 def wheel_pattern(library: str) -> str:
-    """Matches the names of NVIDIA's wheels of a library: nvidia-cublas-cu12, and nvidia-cublas from CUDA 13."""
+    """Matches NVIDIA's wheels of a library: nvidia-cublas-cu12, and nvidia-cublas from CUDA 13."""
     return rf"nvidia-{_PACKAGE_STEMS.get(library, library)}(?:-cu(\d+))?"
 
 
@@ -73,17 +73,15 @@ class Inventory:
 
     def requirements(self, distribution: Distribution, *extras: str) -> list[Requirement]:
         """Those that apply here and name a GPU package."""
-        return [
-            each
-            for each in distribution.requirements
-            if GPU_PACKAGE.fullmatch(each.name)
-            and any(each.applies({**self._markers, "extra": extra}) for extra in ("", *extras))
-        ]
+        settings = [{**self._markers, "extra": extra} for extra in ("", *extras)]
+        named = (each for each in distribution.requirements if GPU_PACKAGE.fullmatch(each.name))
+        return [each for each in named if any(map(each.applies, settings))]
 
     def installer(self, distribution: Distribution) -> Installer:
         inside = self._in_conda and distribution.site.startswith(f"{self.prefix}/")
-        by_hand = distribution.info.endswith(".egg-info") and not distribution.site.endswith("-packages")
-        return distribution.installer or ("pip" if by_hand else "conda" if inside else "system")
+        return distribution.installer or (
+            "pip" if distribution.source_folder else "conda" if inside else "system"
+        )
 
     def wheel_folders(self) -> tuple[str, ...]:
         """The library folders of NVIDIA's and AMD's wheels, in the order of sys.path."""

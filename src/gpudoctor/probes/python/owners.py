@@ -9,7 +9,7 @@ from gpudoctor.probes.python.distributions import Distribution, Entry
 # Distribution names, and the import or folder that they all write.
 _SHARED = {
     r"(py)?torch": "torch",
-    r"tensorflow(-gpu|-cpu|-rocm|-intel|-cpu-aws)?|tf-nightly(-cpu|-gpu|-rocm)?|intel-tensorflow": "tensorflow",
+    r"tensorflow(-gpu|-cpu|-rocm|-intel|-cpu-aws)?|tf-nightly(-cpu|-gpu)?|intel-tensorflow": "tensorflow",
     r"(amd-)?cupy(-cuda\d+x?|-rocm[-\d]*)?": "cupy",
     r"onnxruntime(-gpu|-rocm|-migraphx|-directml|-openvino|-training)?|ort-nightly(-gpu)?": "onnxruntime",
     r"(pytorch-)?triton(-rocm|-xpu|-windows)?": "triton",

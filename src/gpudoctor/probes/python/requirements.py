@@ -1,17 +1,15 @@
 """Requires-Dist lines. Importing `packaging` would cost as much as reading the whole of PyTorch."""
 
-import operator
 import re
 from collections.abc import Mapping
+from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
 
 from gpudoctor.versions import numbers
 
 _LINE = re.compile(r"([A-Za-z0-9][\w.-]*) *(\[[^\]]*\])? *\(?([^;()]*)\)? *(?:;(.*))?")
 _COMPARISON = re.compile(r"""(\w+) *(==|!=|<=|>=|<|>) *["']([^"']*)["']""")
-_OPERATORS = {
-    "==": operator.eq, "!=": operator.ne, "<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt,
-}  # fmt: skip
+_OPERATORS = {"==": eq, "!=": ne, "<=": le, ">=": ge, "<": lt, ">": gt}
 
 
 class Requirement(NamedTuple):

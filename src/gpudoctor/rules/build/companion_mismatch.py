@@ -4,6 +4,7 @@ from typing import NamedTuple
 from gpudoctor.findings import Severity
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.build._pins import active_package, admits, requirements, same_series, specifier_for
+from gpudoctor.rules.library._needs import host_of
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import ChangeBuild
 from gpudoctor.rules.usage import build_severity
@@ -34,7 +35,7 @@ def companion_mismatch(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     Install the framework and its companions together, from one index.
     """
     for build in snapshot.builds:
-        host = snapshot.environment.build(build.host) if snapshot.environment and build.host else None
+        host = host_of(snapshot, build)
         if host and (found := list(_with_host(snapshot, matrix, build, host))):
             yield _fault(snapshot, matrix, build, host, found)
         elif build.name == "jax" and (found := list(_within_jax(snapshot, build))):
@@ -72,7 +73,8 @@ def _with_host(snapshot: Snapshot, matrix: Matrix, build: Build, host: Build) ->
     yield from _version(snapshot, matrix, build, host)
     if build.missing_symbols:
         title = f"{build.label} was built for another PyTorch than {host.label}"
-        yield Mismatch(title, f"it imports {build.missing_symbols[0]}, which {host.label} lacks")
+        symbol = min(build.missing_symbols, key=len)
+        yield Mismatch(title, f"{host.label} lacks a symbol that it imports: {symbol}")
 
 
 def _backend(build: Build, host: Build) -> Iterator[Mismatch]:

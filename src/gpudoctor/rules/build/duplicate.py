@@ -29,6 +29,9 @@ def duplicate(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     for provides, rivals in claims.items():
         winner = next((package for package in rivals if package.active), None)
         losers = [package for package in rivals if not package.active]
+        if winner and not any(each.name in (provides, winner.name) for each in snapshot.frameworks):
+            # Each copy of a framework brings libraries and companions, so only overwriting is news.
+            losers = [package for package in losers if package.location == winner.location]
         if winner and losers:
             judge = _of_library if provides.startswith("nvidia/") else _of_import
             severity, impact, subject = judge(snapshot, matrix, winner, losers)
@@ -53,7 +56,7 @@ def _of_import(
     if build.backend == "cpu" and able and snapshot.gpus != ():
         impact = f"{build.name} runs on the CPU alone, though a GPU build is installed."
         return build_severity(snapshot, matrix, build, "error"), impact, build.name
-    # Each CuPy is for one CUDA, while two TensorFlows or ONNX Runtimes of one version load the same libraries.
+    # Each CuPy is for one CUDA, while two TensorFlows of one version load the same libraries.
     different = [package for package in able if package.version != winner.version or build.name == "cupy"]
     if different and _cannot_load(snapshot, build):
         impact = f"The {build.name} that you get cannot load its CUDA libraries."

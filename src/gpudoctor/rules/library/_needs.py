@@ -59,9 +59,15 @@ def subject(build: Build, need: LibraryNeed) -> str:
     return f"{build.name}/{need.name}"
 
 
+def host_of(snapshot: Snapshot, build: Build) -> Build | None:
+    return snapshot.environment.build(build.host) if snapshot.environment and build.host else None
+
+
 def relevant(snapshot: Snapshot, build: Build) -> list[LibraryNeed]:
     """With no GPU, only the import can fail. With the other vendor's, the build itself is the fault."""
-    host = snapshot.environment.build(build.host) if snapshot.environment and build.host else None
+    host = host_of(snapshot, build)
+    if host and (host.backend != build.backend or major(build.runtime) not in (0, major(host.runtime))):
+        return []  # a mismatch, which no library cures
     hosts = {need.soname for need in host.libraries} if host else set()
     needs = [need for need in build.libraries if need.soname not in hosts]
     if snapshot.gpus is None or build.vendor is None or snapshot.gpus_of(build.vendor):
@@ -115,10 +121,9 @@ def purpose(need: LibraryNeed, found: Flaw | None = None) -> str:
 def severity(snapshot: Snapshot, matrix: Matrix, build: Build, fails: str) -> Severity:
     """A companion counts as much as the framework that it extends."""
     level = _SEVERITIES[fails]
-    host = snapshot.environment.build(build.host) if snapshot.environment and build.host else None
     if build.role == "other" and level == "error":
         return "warning"
-    return build_severity(snapshot, matrix, host or build, level)
+    return build_severity(snapshot, matrix, host_of(snapshot, build) or build, level)
 
 
 def impact(build: Build, need: LibraryNeed, found: Flaw | None = None) -> str:

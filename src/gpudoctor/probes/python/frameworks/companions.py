@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from gpudoctor.probes.linking import Purpose
 from gpudoctor.probes.python import files
 from gpudoctor.probes.python.context import Context, stated_version
 from gpudoctor.probes.python.extensions import with_extension
@@ -18,12 +19,13 @@ class Companion(NamedTuple):
     extensions: tuple[tuple[str, str], ...] = ()  # a folder relative to its own, and a pattern of file names
     same_minor_before: tuple[int, ...] = ()  # older releases refuse a torch of another CUDA minor
     compiles_on_use: bool = False
+    needed_for: Purpose = "import"  # what fails if its extension does not load
 
 
 COMPANIONS = (
     Companion("torchvision", (("", r"_C(_stable)?\..*so"),), same_minor_before=(0, 15)),
     Companion("torchaudio", (("/lib", r"libtorchaudio\..*so"),), same_minor_before=(2, 11, 1)),
-    Companion("xformers", (("", r"_C\..*so"),)),
+    Companion("xformers", (("", r"_C\..*so"),), needed_for="feature"),
     Companion("flash-attn", (("/..", r"flash_attn(_2)?_cuda\..*so"),)),
     Companion("vllm", (("", r"_C(_stable\w*)?\..*so"),)),
     Companion("triton"),
@@ -54,7 +56,7 @@ def _companion(build: Build, row: Companion, context: Context) -> Build:
     build = _with_notes(
         _with_local_version(build), files.json_object(f"{folder}/cpp_lib.json").get("version")
     )
-    return with_extension(build, paths[0], context) if paths else build
+    return with_extension(build, paths[0], row.needed_for, context) if paths else build
 
 
 def _with_local_version(build: Build) -> Build:

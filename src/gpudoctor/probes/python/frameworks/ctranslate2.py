@@ -9,7 +9,7 @@ from gpudoctor.binaries.elf import Elf
 from gpudoctor.binaries.errors import BinaryError
 from gpudoctor.probes.linking import Habits, Process
 from gpudoctor.probes.python import files
-from gpudoctor.probes.python.context import Context, with_published, with_targets
+from gpudoctor.probes.python.context import Context, with_targets
 from gpudoctor.snapshot import Build
 
 _CUBLAS = re.compile(rb"libcublas\.so\.(\d+)\0")
@@ -30,7 +30,7 @@ def read(context: Context) -> Build | None:
     opened = _opened_cublas(core)
     backend, runtime = context.linked_runtime(core) or (("cuda", opened) if opened else ("cpu", None))
     cudnn = re.search(r"libcudnn[-\w]*\.so\.([\d.]+)", " ".join(context.catalog.dynamic(core).needed))
-    build = with_published(replace(build, backend=backend, runtime=runtime, cudnn=cudnn and cudnn[1]))
+    build = context.with_published(replace(build, backend=backend, runtime=runtime, cudnn=cudnn and cudnn[1]))
 
     def start(process: Process) -> None:
         process.load(extensions[0], "import")

@@ -22,7 +22,7 @@ def read(context: Context) -> Build | None:
     build, jaxlib = context.installed("jax"), context.installed("jaxlib")
     if build is None or jaxlib is None:
         return None
-    # Beside a CUDA 13 plugin, JAX does not use one for CUDA 12.
+    # jaxlib tries a CUDA 13 plugin before one for CUDA 12.
     if plugin := max(context.inventory.matching(_PLUGIN), key=lambda each: each.name, default=None):
         return _plugin(build, plugin, context)
     if os.path.isdir(folder := f"{jaxlib.location}/cuda") and files.matching(folder, r".*\.so"):

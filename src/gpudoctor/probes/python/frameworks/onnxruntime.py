@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gpudoctor.probes.libraries import abi
 from gpudoctor.probes.linking import Habits, Process
 from gpudoctor.probes.python import files
-from gpudoctor.probes.python.context import Context, with_published, with_targets
+from gpudoctor.probes.python.context import Context, with_targets
 from gpudoctor.snapshot import Build
 from gpudoctor.versions import numbers
 
@@ -44,9 +44,10 @@ def read(context: Context) -> Build | None:
 def _with_stack(build: Build, provider: str, context: Context) -> Build:
     info = files.text(f"{build.location}/capi/build_and_package_info.py")
     if "_cuda." not in os.path.basename(provider):
-        return replace(build, backend="rocm", runtime=files.assigned(info, "rocm_version"))
+        runtime = files.assigned(info, "rocm_version") or context.rocm_in_runpath(provider)
+        return replace(build, backend="rocm", runtime=runtime)
     _, linked = context.linked_runtime(provider) or (None, None)
     cudnn = (abi(name) for name in context.catalog.dynamic(provider).needed if name.startswith("libcudnn."))
     stated = files.assigned(info, "cuda_version")
     build = replace(build, backend="cuda", runtime=stated or linked, cudnn=next(cudnn, None))
-    return build if stated else with_published(build)
+    return build if stated else context.with_published(build)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gpudoctor.binaries.gpucode import target_order
 from gpudoctor.probes.linking import Habits, Process
 from gpudoctor.probes.python import files
-from gpudoctor.probes.python.context import Context, with_published, with_targets
+from gpudoctor.probes.python.context import Context, with_targets
 from gpudoctor.probes.python.sonames import cuda_sonames
 from gpudoctor.snapshot import Build
 from gpudoctor.versions import major, minor_release, numbers
@@ -24,13 +24,15 @@ def read(context: Context) -> Build | None:
     kernels = (f"{build.location}/libtensorflow_cc.so.2", framework)
     if _setting(info, "is_rocm_build") == "True":
         build = with_targets(
-            replace(build, backend="rocm", runtime=_rocm(build, context, framework)), kernels
+            replace(build, backend="rocm", runtime=context.rocm_in_runpath(framework)), kernels
         )
         return replace(build, libraries=context.libraries(Habits(), lambda p: p.load(framework, "import")))
     if (is_cuda := _setting(info, "is_cuda_build")) != "True":
         return replace(build, backend="cpu" if is_cuda else None)
-    pins = context.pins(context.inventory.owner("tensorflow"), "and-cuda")
+    # A vendor's build, such as 2.17.0+nv25.2, keeps the pins of PyPI's.
+    pins = {} if "+" in build.version else context.pins(context.inventory.owner("tensorflow"), "and-cuda")
     build = _cuda_build(build, info, pins)
+    build = build if "cudnn" in pins else context.with_published(build)
     build = build if build.targets else with_targets(build, kernels)
 
     def start(process: Process) -> None:
@@ -53,7 +55,7 @@ def _cuda_build(build: Build, info: str, pins: dict[str, str]) -> Build:
     stated = re.findall(r"(?:sm|compute)_\d+[af]?", info)
     # Its compiler wrapper turns compute_NN into machine code as well as PTX.
     targets = sorted({*stated, *(each.replace("compute", "sm") for each in stated)}, key=target_order)
-    build = replace(
+    return replace(
         build,
         backend="cuda",
         runtime=".".join(runtime.split(".")[:2]) or None,
@@ -61,15 +63,6 @@ def _cuda_build(build: Build, info: str, pins: dict[str, str]) -> Build:
         targets=tuple(targets) or None,
         origin="build_info.py" if targets else None,
     )
-    return build if "cudnn" in pins else with_published(build)
-
-
-def _rocm(build: Build, context: Context, framework: str) -> str | None:
-    """The ROCm in its RUNPATH, or in the last part of its version: 2.14.0.600 is for 6.0."""
-    if named := re.search(r"/rocm-(\d+\.\d+)", ":".join(context.catalog.dynamic(framework).runpath)):
-        return named[1]
-    coded = re.fullmatch(r"\d+\.\d+\.\d+\.(\d)(\d)\d", build.version)
-    return f"{coded[1]}.{coded[2]}" if coded else None
 
 
 def _setting(info: str, key: str) -> str:

@@ -15,7 +15,7 @@ from gpudoctor.probes.python.context import Context, with_targets
 from gpudoctor.snapshot import Build, LibraryNeed
 from gpudoctor.versions import minor_release, numbers
 
-_GFX = r"gfx[0-9a-f]{3,4}(?![0-9a-fx])"
+_GFX = r"gfx[0-9a-f]{3,4}(?![0-9a-fxX])"
 _ARCH_LISTS = {  # what get_arch_list() splits
     "cuda": re.compile(rb"sm_\d{2,3}[af]?(?: (?:sm|compute)_\d{2,3}[af]?)*\0"),
     "rocm": re.compile(rb"gfx[-+:\w]+(?: gfx[-+:\w]+)+\0"),
