@@ -10,6 +10,8 @@ from tests.rig.machine import PYTHON_VERSION, guest
 from tests.rig.python.pytorch import abi_symbols, commit, full_version
 from tests.rig.python.wheel import EXTENSION, Wheel
 
+STABLE_ABI = {"torchvision": ((0, 29), "_stable"), "torchaudio": ((2, 11), ".abi3")}  # since, and suffix
+
 
 def _extension(wheel: Wheel, path: str) -> None:
     """A library with no search path of its own: it relies on torch being loaded first."""
@@ -25,7 +27,9 @@ def _extension(wheel: Wheel, path: str) -> None:
 def domain_library(wheel: Wheel) -> None:
     """torchvision and torchaudio. Only the version's suffix and the binary tell their CUDA."""
     package, name = wheel.package, wheel.package.key
-    path = "_C.so" if name == "torchvision" else "lib/libtorchaudio.so"
+    path = {"torchvision": "_C{}.so", "torchaudio": "lib/libtorchaudio{}.so"}[name]
+    since, suffix = STABLE_ABI[name]
+    path = path.format(suffix * (numbers(package.version, 2) >= since))
     _extension(wheel, f"{name}/{path}")
     source = f"__version__ = {full_version(package)!r}\ngit_version = {commit(package)!r}\n"
     body = "from .version import __version__\n"
