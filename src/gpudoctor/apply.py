@@ -65,7 +65,7 @@ class Applier:
     def save(self) -> None:
         """Writes what is installed as a requirements file."""
         touched = _touched(self._transactions)
-        variants = {version.partition("+")[2] for version in self._before.values()}
+        variants = {version.partition("+")[2] for name, version in self._before.items() if name in touched}
         indexes = dict.fromkeys(
             each.index_url for each in self._matrix.torch_builds if each.variant in variants
         )

@@ -47,7 +47,7 @@ class Proof(msgspec.Struct, frozen=True):
 
     change: Change
     faults: list[Fault]
-    caused: list[Fault]  # the errors and warnings that are new, and that the fault had not hidden
+    caused: list[Fault]  # the errors and warnings that follow from it
 
 
 def burden(faults: Iterable[Fault]) -> tuple[int, int]:
@@ -125,10 +125,18 @@ class Solver:
             same = (other.id, other.subject) == (fault.id, fault.subject)
             if same and (other.severity != "note" or fault.severity == "note"):
                 return None
-        new = (
-            each for each in faults if WEIGHT[each.severity] > self._weights.get((each.id, each.subject), 0)
-        )
-        return Proof(change, faults, [each for each in new if not _was_hidden(each, fault, change)])
+        # A new build answers for its own faults, even those that the old one had too.
+        installed = change.effects
+        caused = [
+            each
+            for each in faults
+            if self._is_new(each) or (each.id.startswith("build.") and each.subject in installed)
+            if each.severity != "note" and not _was_hidden(each, fault, change)
+        ]
+        return Proof(change, faults, caused)
+
+    def _is_new(self, fault: Fault) -> bool:
+        return WEIGHT[fault.severity] > self._weights.get((fault.id, fault.subject), 0)
 
     def _follow_up(self, fault: Fault, proof: Proof, used: Remedy) -> Proof:
         """Adds what the change needs in turn, such as the driver for a newer build."""
@@ -154,7 +162,7 @@ class Solver:
         others = {build.name for build in self._snapshot.frameworks} - {fault.subject.partition("/")[0]}
         return all(
             WEIGHT[each.severity] < WEIGHT[fault.severity] and each.subject.partition("/")[0] not in others
-            for each in proof.caused
+            for each in filter(self._is_new, proof.caused)
         )
 
 

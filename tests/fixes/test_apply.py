@@ -1,0 +1,133 @@
+"""`fix --apply` with the real pip and uv, on small wheels that look like PyTorch's."""
+
+import glob
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+
+import pytest
+
+from gpudoctor.apply import refuse_unless_safe
+from gpudoctor.cli.app import run
+from gpudoctor.errors import InputError
+from gpudoctor.fixes.plan import make_plan
+from tests.e2e import machines as cases
+from tests.fixes.machines import MATRIX, recorded
+from tests.rig.launch import gpudoctor
+
+PIP = glob.glob(f"{sysconfig.get_path('stdlib')}/ensurepip/_bundled/pip-*.whl")
+pytestmark = pytest.mark.skipif(not PIP, reason="this Python bundles no pip")
+
+
+def wheel(folder, name, version, requires=""):
+    info = f"{name}-{version}.dist-info"
+    files = {
+        f"{name}/__init__.py": "",
+        f"{name}/version.py": f"__version__ = '{version}+cu124'\ncuda = '12.4'\n",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    path = folder / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, text in files.items():
+            archive.writestr(member, text)
+        archive.writestr(f"{info}/RECORD", "".join(f"{each},,\n" for each in (*files, f"{info}/RECORD")))
+    return path
+
+
+class Broken:
+    """An environment whose torchvision is for an older torch, and an index that has the right one."""
+
+    def __init__(self, root, installer):
+        self.prefix, self.index = root / "it's a $broken env", root / "index"
+        self.index.mkdir()
+        venv.create(self.prefix, symlinks=True)
+        (self.site,) = self.prefix.glob("lib/python*/site-packages")
+        old = wheel(self.index, "torchvision", "0.20.1", "Requires-Dist: torch==2.5.1\n")
+        self.right = wheel(self.index, "torchvision", "0.21.0", "Requires-Dist: torch==2.6.0\n")
+        for path in (wheel(self.index, "torch", "2.6.0"), old, *PIP * (installer == "pip")):
+            with zipfile.ZipFile(path) as archive:
+                archive.extractall(self.site)
+        if installer == "uv":
+            with (self.prefix / "pyvenv.cfg").open("a") as file:
+                file.write("uv = 0.9.0\n")
+        (root / "uv.toml").write_text(f"no-index = true\nfind-links = ['{self.index}']\n")
+        self.environ = {
+            "PATH": os.environ["PATH"], "HOME": str(root / "home"), "PIP_CONFIG_FILE": os.devnull,
+            "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(self.index), "UV_CONFIG_FILE": str(root / "uv.toml"),
+        }  # fmt: skip
+
+    def run(self, *command, answer=""):
+        return subprocess.run(command, input=answer, env=self.environ, capture_output=True, text=True)
+
+    def apply(self, *flags, answer=""):
+        return self.run(gpudoctor(), "fix", "--apply", "--python", str(self.prefix), *flags, answer=answer)
+
+    @property
+    def torchvision(self):
+        return [path.name.removesuffix(".dist-info") for path in self.site.glob("torchvision-*")]
+
+
+@pytest.fixture(params=["pip", "uv"])
+def broken(request, tmp_path):
+    if request.param == "uv" and not shutil.which("uv"):
+        pytest.skip("uv is not installed")
+    if sys.version_info >= (3, 14):
+        pytest.skip("torch 2.6 has no wheels for this Python")
+    return Broken(tmp_path, request.param)
+
+
+def test_it_repairs_the_environment_and_the_way_back_works(broken):
+    result = broken.apply("--yes", "--json")
+    report = json.loads(result.stdout)
+    assert broken.torchvision == ["torchvision-0.21.0"], result.stderr
+    assert [step["clears"] for step in report["applied"]] == [["build.companion-mismatch"]]
+    assert "build.companion-mismatch" not in [finding["id"] for finding in report["findings_after"]]
+    for command in report["way_back"]:
+        assert broken.run("bash", "-c", command).returncode == 0
+    assert broken.torchvision == ["torchvision-0.20.1"]
+
+
+def test_a_failed_download_changes_nothing(broken):
+    broken.right.unlink()
+    before = sorted(broken.prefix.iterdir())
+    result = broken.apply(answer="y\n")
+    assert (result.returncode, broken.torchvision) == (1, ["torchvision-0.20.1"])
+    assert "the download failed" in result.stderr
+    assert sorted(broken.prefix.iterdir()) == before
+
+
+@pytest.mark.parametrize(("answer", "said"), [("n\n", "Nothing was changed"), ("", "add --yes")])
+def test_it_asks_first(tmp_path, answer, said):
+    broken = Broken(tmp_path, "uv")
+    result = broken.apply(answer=answer)
+    assert said in result.stdout + result.stderr
+    assert "torchvision==0.21.0" in result.stdout
+    assert broken.torchvision == ["torchvision-0.20.1"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"externally_managed": True}, "the system manages it"),
+        ({"kind": "system", "prefix": "/usr"}, "the system manages it"),
+        ({"uv_project": "/srv/pyproject.toml"}, "will not edit"),
+        ({}, "conda's pytorch"),
+    ],
+)
+def test_it_refuses_what_it_could_not_undo(changes, said):
+    snapshot = recorded("rtx3070-conda-torch-cpu", environment=changes)
+    transactions = [each for step in make_plan(snapshot, MATRIX).steps for each in step.transactions]
+    with pytest.raises(InputError, match=said):
+        refuse_unless_safe(snapshot.environment, transactions)
+
+
+@pytest.mark.parametrize("flags", ["--apply", "--yes", "--script --json"])
+def test_flags_that_do_not_go_together(flags, capfd):
+    assert run(["fix", "--from", str(cases.snapshot_path("rtx3070-conda-torch-cpu")), *flags.split()]) == 2
+    assert capfd.readouterr().out == ""

@@ -1,0 +1,59 @@
+"""`check --assume`."""
+
+import pytest
+
+from gpudoctor.errors import InputError
+from gpudoctor.fixes import check_report
+from gpudoctor.fixes.assume import assume
+from tests.fixes.machines import MATRIX, recorded
+
+HEALTHY = "rig-healthy-rtx4090"
+
+
+@pytest.mark.parametrize(
+    ("name", "assumptions", "first"),
+    [
+        ("t4-torch-cu130-driver550", ["driver=580.95"], None),
+        ("t4-torch-cu130-driver550", ["driver=575"], "build.needs-newer-driver"),
+        ("gtx1080ti-torch-cu128", ["driver=580.95", "torch==2.14.1+cu126"], None),
+        ("gtx1080ti-torch-cu128", ["driver=580.95", "torch==2.14.1"], "build.no-kernels-for-gpu"),
+        ("ok-gtx1080-torch-cu126-driver580", ["driver=595"], "driver.dropped-gpu"),
+        ("driver-missing-cloud-t4", ["driver=580"], None),
+        ("rtx4060-toolkit-11.8", ["cuda=12.4"], None),
+        ("rtx4060-toolkit-11.8", ["cuda=13.0"], "toolkit.newer-than-driver"),
+        ("rtx3080-gcc13-toolkit-12.1", ["gcc=12"], None),
+        ("rtx3090-faster-whisper-cudnn9", ["ctranslate2==4.5.0"], None),
+        ("visible-devices-out-of-range-rtx3060", ["unset=CUDA_VISIBLE_DEVICES"], None),
+        ("a10g-torch-nvjitlink-shadowed", ["LD_LIBRARY_PATH="], None),
+        ("a10g-torch-nvjitlink-shadowed", ["torch==2.5.0"], "library.shadowed"),
+        ("a10g-torch-nvjitlink-shadowed", ["torch==2.6.0"], None),
+        (HEALTHY, ["CUDA_VISIBLE_DEVICES=3"], "gpu.hidden"),
+        (HEALTHY, ["gpu=RTX 5070"], "driver.too-old-for-gpu"),
+        (HEALTHY, ["torchvision==0.21.0", "torch==2.5.1"], "build.companion-mismatch"),
+    ],
+)
+def test_the_changed_machine_is_judged(name, assumptions, first):
+    report = check_report(assume(recorded(name), MATRIX, assumptions), MATRIX)
+    assert next((each.id for each in report.findings if each.severity != "note"), None) == first
+    assert set(assumptions) <= {each.what for each in report.unchecked}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "driver",
+        "driver=",
+        "=1",
+        "driver=new",
+        "cuda=12.7",
+        "colour=red",
+        "torch==2.5.1+cu123",
+        "torch==1.12.1",
+        "gpu=toaster",
+        "jax==99",
+    ],
+)
+def test_a_bad_assumption_is_refused(text):
+    with pytest.raises(InputError):
+        assume(recorded(HEALTHY), MATRIX, [text])

@@ -1,0 +1,65 @@
+"""The plan is carried out in the simulated machine, whose real loader and probes then have the last word.
+
+Those machines have no network, so a package step is made by altering the case. A few cases run by
+default, and `make fixes-live` runs every one that variables and packages can mend.
+"""
+
+import json
+import os
+import shlex
+
+import pytest
+
+from gpudoctor.fixes.change import name_of
+from gpudoctor.fixes.plan import make_plan
+from tests.e2e import machines as cases
+from tests.fixes.machines import MATRIX
+from tests.rig import casebook
+from tests.rig.launch import gpudoctor
+
+SAMPLE = ("a10g-torch-nvjitlink-shadowed", "gtx1080ti-torch-cu128", "onnxruntime-without-cudnn")
+
+
+def mendable(name):
+    plan = make_plan(cases.snapshot(name), MATRIX)
+    return plan.steps and not plan.left and all(step.scope in ("variable", "package") for step in plan.steps)
+
+
+def packages_after(name, plan):
+    """The case's packages, once the transactions have run."""
+    packages = casebook.table(cases.PATHS[name]).get("package", [])
+    for transaction in (each for step in plan.steps for each in step.transactions):
+        new = [each for requirement in transaction.install for each in installed_by(requirement, plan.after)]
+        gone = {*transaction.remove, *(each["name"] for each in new)}
+        packages = [
+            each for each in packages if name_of(each["name"]).replace("pytorch", "torch") not in gone
+        ] + new
+    return packages
+
+
+def installed_by(requirement, after):
+    name, version = name_of(requirement), requirement.partition("==")[2]
+    build = next((each for each in after.builds if name in (each.name, each.distribution)), None)
+    if build is None:
+        return [{"name": name, "version": version or "12.9.1"}]
+    package = {"name": build.distribution or name, "version": version, "archs": " ".join(build.targets or ())}
+    package |= {build.backend: build.runtime if "." in build.runtime else f"{build.runtime}.6"}
+    package |= {"cudnn": ".".join(f"{build.cudnn}.1.0".split(".")[:3])} if build.cudnn else {}
+    package |= {"bundled": True} if "[" in requirement else {}
+    if name != "jax":
+        return [package]
+    halves = ("jax", "jaxlib", build.distribution.replace("plugin", "pjrt"))
+    return [*({"name": half, "version": version} for half in halves), package]
+
+
+@cases.needs_machines
+@pytest.mark.parametrize("name", [*filter(mendable, cases.NAMES)] if os.environ.get("FIXES_LIVE") else SAMPLE)
+def test_check_passes_after_the_plan(name):
+    plan = make_plan(cases.snapshot(name), MATRIX)
+    settings = [command for step in plan.steps if step.scope == "variable" for command in step.commands]
+    script = "; ".join((*settings, f"{shlex.quote(gpudoctor())} check --json"))
+    result = cases.run(name, "bash", "-c", script, changes={"package": packages_after(name, plan)})
+    assert result.stdout, result.stderr
+    assert [
+        each["title"] for each in json.loads(result.stdout)["findings"] if each["severity"] != "note"
+    ] == []
