@@ -34,6 +34,7 @@ def test_a_service_for_the_cpu_is_left_alone(project):
     project.write("Dockerfile", "FROM python:3.11\nRUN pip install onnxruntime")
     assert judge(project, "build: .").findings == []
     assert judge(project, CUDA, "environment: [CUDA_VISIBLE_DEVICES=]").findings == []
+    assert project.judge(project.write("compose.yaml", f"services: {{app-cpu: {{{CUDA}}}}}")).findings == []
 
 
 def test_builds_with_arguments_and_the_env_file(project):

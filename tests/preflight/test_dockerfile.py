@@ -278,6 +278,7 @@ def test_the_arch_list_of_a_builder_stage(project):
     ("image", "packages", "ids"),
     [
         ("python:3.11-slim", "onnxruntime-gpu==1.20.2", ["library.missing"]),
+        ("python:3.11-slim", "faster-whisper", []),
         ("python:3.11-slim", "tensorflow==2.18.0", ["library.missing"]),
         ("python:3.11-slim", "'tensorflow[and-cuda]==2.18.0'", []),
         ("nvidia/cuda:12.4.1-cudnn-runtime-ubuntu22.04", "onnxruntime-gpu==1.20.2", []),

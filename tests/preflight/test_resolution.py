@@ -87,6 +87,7 @@ def test_verdicts(project, lines, machine, ids):
         "vllm==0.7.1",
         "onnxruntime-gpu==1.21.0",
         "torch<1.10",
+        "torch==2.7.1+cpu\ntorch==2.7.1+cu126",
         "-r absent.txt",
     ],
 )
@@ -117,3 +118,8 @@ def test_the_fix_moves_the_companions_and_passes(project):
 
 def test_an_empty_list_is_no_fault(project):
     assert project.requirements("").status == "ok"
+
+
+def test_a_torch_that_a_list_only_implies_may_be_installed_first(project):
+    assert project.requirements("accelerate", gpu="mi300x").status == "warning"
+    assert project.dockerfile("FROM python:3.12\nRUN pip install accelerate", gpu="mi300x").status == "error"

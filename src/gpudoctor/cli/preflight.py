@@ -84,6 +84,6 @@ def command(
 
 def _assignments(texts: list[str]) -> dict[str, str]:
     for text in texts:
-        if "=" not in text:
+        if "=" not in text or not text.isprintable():
             raise InputError(f"--build-arg {text!r} is not NAME=VALUE")
     return dict(text.split("=", 1) for text in texts)

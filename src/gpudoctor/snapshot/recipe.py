@@ -63,6 +63,7 @@ class Service(Record, frozen=True):
     name: str
     at: Place
     access: tuple[Vendor, ...]  # the vendors whose GPUs it is given
+    for_cpu: bool = False  # its name or its variables say that it wants none
 
 
 class Origin(Record, frozen=True):
@@ -71,6 +72,7 @@ class Origin(Record, frozen=True):
     subject: str  # a build's name, a variable, or "toolkit"
     at: Place
     reason: str = ""  # why this build and no other
+    implied: bool = False  # only another package asks for it
 
 
 class Recipe(Record, frozen=True):

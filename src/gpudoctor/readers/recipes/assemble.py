@@ -30,7 +30,7 @@ def assemble(plan: Plan, target: Snapshot, matrix: Matrix) -> Snapshot:
     builds = tuple(replace(each.build, libraries=_absent_libraries(each, plan, resolver)) for each in choices)
     toolkit, toolkit_origin = _toolkit(plan, builds, target)
     variables = _variables(plan)
-    origins = [Origin(each.build.name, each.at, each.reason) for each in choices]
+    origins = [Origin(each.build.name, each.at, each.reason, each.implied) for each in choices]
     origins += [Origin(name, plan.variables[name].at) for name in variables]
     recipe = Recipe(
         plan.file,
@@ -53,7 +53,10 @@ def assemble(plan: Plan, target: Snapshot, matrix: Matrix) -> Snapshot:
         recipe=recipe,
     )
     snapshot = complete(snapshot, matrix)
-    return replace(snapshot, gaps=(*plan.gaps, *resolver.gaps, *_unknown_targets(snapshot)))
+    gaps = (*plan.gaps, *resolver.gaps, *_unknown_targets(snapshot))
+    if not (gaps or builds or toolkit or plan.service or resolver.conflicts):
+        gaps = (Gap(f"the GPU software of {plan.file}", "it names none that gpudoctor knows"),)
+    return replace(snapshot, gaps=gaps)
 
 
 def _platform(plan: Plan, target: Snapshot) -> Platform:
@@ -84,12 +87,9 @@ def _one_for_each_import(chosen: dict[str, Choice]) -> list[Choice]:
 
 def _gpus(plan: Plan, target: Snapshot, builds: tuple[Build, ...]) -> tuple[Gpu, ...] | None:
     stack = plan.image.stack if plan.image else None
-    if plan.service and not plan.service.access:
-        hidden = any(
-            plan.variables[name].text in ("", "-1") for name in _VISIBILITY if name in plan.variables
-        )
-        if hidden or not (stack or any(build.vendor for build in builds)):
-            return None  # a service that is meant for the CPU
+    uses_gpu = stack or any(build.vendor for build in builds)
+    if plan.service and not plan.service.access and (plan.service.for_cpu or not uses_gpu):
+        return None
     # With no GPU named, the image still tells whose it is for.
     return target.gpus or ((Gpu(VENDOR_OF[stack]),) if stack == "rocm" else None)
 
@@ -124,6 +124,8 @@ def _absent_libraries(choice: Choice, plan: Plan, resolver: Resolver) -> tuple[L
     if choice.bundles_libraries or image is None or image.libraries is None or plan.adds_libraries:
         return ()
     if any(map(is_cuda_library, resolver.names)) or "torch" in resolver.names or resolver.gaps:
+        return ()
+    if build.name == "ctranslate2" and image.stack is None:  # its one wheel is just as much for CPUs
         return ()
     cuda, cudnn = major(build.runtime), major(build.cudnn)
     absent = []

@@ -28,6 +28,8 @@ from gpudoctor.snapshot.recipe import Place, Service
 
 MAX_EXTENDS = 10
 MAX_SERVICES = 400
+_VISIBILITY = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
+_NO_DEVICES = ("", "-1", "none", "void")
 _MERGED_LEVELS = 4  # deploy.resources.reservations.devices
 
 
@@ -110,7 +112,11 @@ class _Service:
         plan = self._built() or self._pulled()
         plan.file = self._at.file
         plan.variables = plan.variables | self._pairs(self._body.get("environment"))
-        plan.service = Service(str(self._name), self._at, self._access())
+        hides = any(
+            plan.variables[name].text in _NO_DEVICES for name in _VISIBILITY if name in plan.variables
+        )
+        for_cpu = hides or "cpu" in f"{self._name} {os.path.basename(self._at.file)}".lower()
+        plan.service = Service(str(self._name), self._at, self._access(), for_cpu)
         # Most unknown images are databases and the like, of which nothing needs saying.
         if not (plan.service.access or "build" in self._body or (plan.image and plan.image.stack)):
             plan.gaps = []

@@ -7,7 +7,7 @@ import re
 
 from gpudoctor.errors import InputError
 from gpudoctor.readers.recipes.archlists import arch_lists
-from gpudoctor.readers.recipes.files import Session, beside, strings
+from gpudoctor.readers.recipes.files import Session, beside, storable, strings
 from gpudoctor.readers.recipes.images import plan_for_image
 from gpudoctor.readers.recipes.instructions import HERE_DOCUMENT, Instruction, read_instructions
 from gpudoctor.readers.recipes.plan import Plan
@@ -28,9 +28,16 @@ _PACKAGE_FOLDER = re.compile(
 
 
 def read_dockerfile(session: Session, text: str, file: str) -> list[Plan]:
-    # A Dockerfile in a folder such as docker/ is usually built from the folder above.
-    contexts = [session.context] if session.context else [beside(file, "."), beside(file, ".."), os.curdir]
+    contexts = [session.context] if session.context else _likely_contexts(file)
     return [Build(session, contexts, session.build_args).run(Text(text, Place(file, 1)), session.target)]
+
+
+def _likely_contexts(file: str) -> list[str]:
+    """A Dockerfile in a folder such as docker/gpu/ is usually built from one above, up to the current one."""
+    folders = [beside(file, "."), beside(file, "..")]
+    while os.path.abspath(folders[-1]).startswith(os.getcwd() + os.sep):
+        folders.append(os.path.normpath(os.path.join(folders[-1], "..")))
+    return folders
 
 
 class Build:
@@ -153,7 +160,7 @@ def _json_form(instruction: Instruction) -> list[str]:
         words = strings(json.loads(text)) if text.startswith("[") else []
     except (ValueError, RecursionError):  # such as a test: [ -f x ]
         return []
-    return [word.replace("\0", "").encode(errors="replace").decode() for word in words]
+    return list(map(storable, words))
 
 
 def _env(instruction: Instruction, stage: Stage) -> None:
@@ -176,12 +183,13 @@ def _copy_from(source: Stage | None, paths: list[str], stage: Stage, at: Place) 
     holds_environment = any(
         f"{each}/".startswith(folder) for each in source.environments for folder in folders
     )
+    own = {id(each) for each in stage.plan.installs}
+    others = [each for each in source.plan.installs if id(each) not in own]
     if holds_environment or any(_PACKAGE_FOLDER.search(path) for path in paths):
-        own = {id(each) for each in stage.plan.installs}
-        stage.plan.installs += [each for each in source.plan.installs if id(each) not in own]
+        stage.plan.installs += others
         if source.plan.preinstalled and stage.plan.preinstalled is not None:
             stage.plan.preinstalled = stage.plan.preinstalled | source.plan.preinstalled
-    elif source.plan.installs or source.plan.compilations:
+    elif others:
         stage.plan.gaps.append(
             Gap(f"what is copied at {at}", "the files that another stage makes are not known")
         )

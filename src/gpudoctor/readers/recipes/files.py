@@ -30,6 +30,8 @@ class Session:
     opened: list[str] = field(default_factory=list)  # real paths, with repeats
 
     def read(self, path: str, limit: int = MAX_SIZE) -> str:
+        if storable(path) != path:
+            raise InputError(f"cannot report on {path}: its name is not UTF-8")
         self.opened.append(os.path.realpath(path))
         if len(self.opened) > MAX_READS:
             raise InputError(f"{path}: more than {MAX_READS} files are included")
@@ -48,6 +50,11 @@ class Session:
 
 def _too_large(path: str, limit: int) -> InputError:
     return InputError(f"{path} is too large: the limit for its kind is {limit >> 10} kB")
+
+
+def storable(text: str) -> str:
+    """Without what escapes can spell but neither a path nor JSON can hold."""
+    return text.replace("\0", "").encode(errors="replace").decode()
 
 
 def beside(file: str, *path: str) -> str:
@@ -125,7 +132,7 @@ class _Converter:
         if node.id == "mapping":
             own = {self.convert(key): self.convert(value) for key, value in node.value if key.id == "scalar"}
             return self._inherited(own.pop("<<", None)) | own
-        scalar = Scalar(node.value)
+        scalar = Scalar(storable(node.value))
         scalar.at = Place(self._file, node.start_mark.line + 1 + (node.style in ("|", ">")))
         return scalar
 

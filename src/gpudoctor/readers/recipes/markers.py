@@ -8,6 +8,7 @@ from packaging.markers import Marker
 
 ASSUMED_PYTHON = "3.12"  # for markers only, where nothing says which
 _MAX_LENGTH = 5000
+_EXTRA = re.compile(r"""extra ?([=!]=) ?['"]([^'"]*)['"]""")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,6 @@ def parse_marker(text: str | None, extras: Iterable[str] = ()) -> tuple[Marker, 
         return "os_name != ''" if chosen == (test[1] == "==") else "os_name == ''"
 
     try:
-        return (Marker(re.sub(r"extra ([=!]=) '([^']*)'", settle, text[:_MAX_LENGTH])),) if text else ()
+        return (Marker(re.sub(_EXTRA, settle, text[:_MAX_LENGTH])),) if text else ()
     except (ValueError, SyntaxError, RecursionError):
         return ()

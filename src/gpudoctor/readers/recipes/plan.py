@@ -20,6 +20,7 @@ class Wanted:
     markers: tuple[Marker, ...] = ()  # it applies where all of them hold
     index: str | None = None  # the only index that it may come from
     source: Literal["folder", "remote"] | None = None  # it is built from there, so its build is unknown
+    implied_by: str | None = None  # no line names it: this package depends on it
     constraint: bool = False  # it limits the version, but installs nothing
 
     @property
@@ -57,6 +58,7 @@ class Choice:
     at: Place
     reason: str
     bundles_libraries: bool = True  # CUDA's libraries come with it
+    implied: bool = False  # some release had to come, and nothing says which
 
 
 @dataclass

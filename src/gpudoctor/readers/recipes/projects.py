@@ -121,7 +121,7 @@ class _Project:
                         at=Place(at.file, at.line + 1),
                         specifier=wanted.specifier & _poetry_specifier(string(table.get("version")) or ""),
                         extras=frozenset(strings(table.get("extras"))),
-                        markers=parse_marker(marker),
+                        markers=parse_marker(marker, self.extras),
                         index=wanted.index or self._indexes.get(string(table.get("source")) or ""),
                     )
 

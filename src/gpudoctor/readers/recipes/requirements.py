@@ -25,10 +25,16 @@ MAX_REQUIREMENT = 2000  # characters
 MAX_REQUIREMENTS = 20_000
 
 _SHORT = {"-i": "--index-url", "-f": "--find-links", "-r": "--requirement", "-c": "--constraint"}
-_SHORT |= {"-e": "--editable", "-U": "--upgrade", "-I": "--force-reinstall", "-p": "--python"}
+_SHORT |= {
+    "-e": "--editable",
+    "-U": "--upgrade",
+    "-I": "--force-reinstall",
+    "-E": "--extra",
+    "-p": "--python",
+}
 _WITH_VALUE = re.compile(
     r"--(index(-url|-strategy)?|(default|extra)-index(-url)?|find-links|requirements?|constraints?|editable"
-    r"|overrides?|python(-version|-platform)?|torch-backend|extra|group|target|prefix|root|src|platform|abi"
+    r"|overrides?|python(-version|-platform)?|torch-backend|extras?|group|target|prefix|root|src|platform|abi"
     r"|(no|only)-binary|trusted-host|(default-)?timeout|(resume-)?retries|proxy|cert|client-cert|log|hash"
     r"|(cache|wheel)-dir|progress-bar|upgrade-strategy|(global|build|install)-option|config-settings?|use-\w+"
     r"|root-user-action|exists-action|link-mode|prerelease|resolution|exclude-newer|[\w-]+-package|project)|-[tCw]"

@@ -78,7 +78,7 @@ class Resolver:
         for name, group in list(groups.items()):
             known, asked = self._known.get(name), [each for each in group if not each.constraint]
             if known and known.brings and asked and not install.no_deps:
-                groups.setdefault(known.brings, []).append(Wanted(known.brings, asked[0].at))
+                groups.setdefault(known.brings, []).append(Wanted(known.brings, asked[0].at, implied_by=name))
         return {name: _merge(group) for name, group in groups.items()}
 
     def _keeps_other(self, install: Install, wanted: Wanted) -> bool:
@@ -99,9 +99,7 @@ class Resolver:
         for name in ("torch", *_MOVING):
             self.chosen.pop(name, None)
         if torch.source or torch.index == UNKNOWN:
-            return [
-                Gap(f"the torch of {torch.at}", "it is built from source, or a variable names its version")
-            ]
+            return [Gap(f"the torch of {torch.at}", "it is built from source, or its version is left open")]
         if request.releases == set():
             return [Gap(f"the torch of {torch.at}", f"which one {request.because[-1]} requires is not known")]
         if (
@@ -185,11 +183,14 @@ def _named_backends(install: Install, wanted: Wanted) -> set[str | None]:
 
 
 def _merge(group: Iterable[Wanted]) -> Wanted:
-    group = sorted(group, key=lambda each: (each.constraint, not each.specifier))
+    group = sorted(group, key=lambda each: (each.constraint, bool(each.implied_by), not each.specifier))
+    pins = {each.pin for each in group if each.pin}
+    # Locks list the variants of several extras side by side, and may not say which is whose.
+    rivals = any(not admits(each.specifier, max(pins, key=len)) for each in group if each.pin)
     return replace(
         group[0],
         specifier=functools.reduce(operator.and_, {each.specifier for each in group}),
         extras=frozenset().union(*(each.extras for each in group)),
-        index=next((each.index for each in group if each.index), None),
+        index=UNKNOWN if rivals else next((each.index for each in group if each.index), None),
         source=next((each.source for each in group if each.source), None),
     )

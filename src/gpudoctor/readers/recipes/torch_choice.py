@@ -1,6 +1,7 @@
 """Which build of PyTorch pip or uv would take."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -27,6 +28,12 @@ class Request:
     def admits(self, version: str) -> bool:
         release = version.partition("+")[0]
         return admits(self.wanted.specifier, version) and (self.releases is None or release in self.releases)
+
+
+class _Offer(NamedTuple):
+    version: str  # as the index names it: PyPI's have no local part
+    build: TorchBuild
+    source: str  # the index
 
 
 def admits(specifier: SpecifierSet, version: str) -> bool:
@@ -56,34 +63,40 @@ class TorchChooser:
             if build.machine == platform.machine and not (platform.windows and build.linux_only)
         ]
         self._indexes = searched_indexes(install, request.wanted)
+        self._sources = ", ".join(map(indexes.label, self._indexes)) or "no index"
 
     def choose(self) -> list[Choice | Conflict | Gap]:
         offers = self._offers()
-        matching = [
-            (version, build, index) for version, build, index in offers if self._request.admits(version)
+        matching = [each for each in offers if self._request.admits(each.version)]
+        best = max((each for each in matching if not self._obstacle(each.build)), key=_rank, default=None)
+        # Nightlies outrank every release, and a private index in PyPI's place may hold anything.
+        unlisted = [
+            each
+            for each in self._indexes
+            if indexes.torch_builds_on(each, self._builds) is None
+            if indexes.variant_of(each) or each == self._indexes[-1]
         ]
-        usable = [offer for offer in matching if not self._obstacle(offer[1])]
-        # Nightlies outrank every release, and a private index may hold anything.
-        unlisted = [each for each in self._indexes if indexes.torch_builds_on(each, self._builds) is None]
-        decisive = [each for each in unlisted if indexes.variant_of(each) or each == self._indexes[-1]]
-        if usable and (not decisive or (self._wanted.pin and "+" in max(usable, key=_rank)[0])):
-            _, build, index = max(usable, key=_rank)
-            return [Choice(build.as_build(self._platform.windows), self._at, self._reason(index))]
-        if matching and not decisive:
-            return [self._cannot_install(max(matching, key=_rank)[1])]
-        return self._beyond_the_tables(offers, decisive)
+        if best and (not unlisted or (self._wanted.pin and "+" in best.version)):
+            build = best.build.as_build(self._platform.windows)
+            implied = (
+                bool(self._wanted.implied_by) and not self._request.because and indexes.is_pypi(best.source)
+            )
+            return [Choice(build, self._at, self._reason(best.source), implied=implied)]
+        if unlisted:
+            return [self._by_name(unlisted) or self._unknown()]
+        if matching:
+            return [self._cannot_install(max(matching, key=_rank).build)]
+        if self._wanted.pin and (named := self._by_name(self._indexes)):
+            return [named, *self._lacks_index(offers)]
+        return [self._out_of_range(offers) or self._unknown()]
 
-    def _offers(self) -> list[tuple[str, TorchBuild, str]]:
-        offers: list[tuple[str, TorchBuild, str]] = []
+    def _offers(self) -> list[_Offer]:
+        offers: list[_Offer] = []
         for index in self._indexes:
-            if not indexes.is_pypi(index):
-                offers += [
-                    (each.label, each, index) for each in indexes.torch_builds_on(index, self._builds) or ()
-                ]
-            elif self._platform.windows:
-                offers += [(each.version, each, index) for each in self._builds if each.backend == "cpu"]
-            else:
-                offers += [(each.version, each, index) for each in self._builds if each.pypi_default]
+            builds, on_pypi = indexes.torch_builds_on(index, self._builds) or [], indexes.is_pypi(index)
+            if on_pypi and self._platform.windows:
+                builds = [each for each in self._builds if each.backend == "cpu"]
+            offers += [_Offer(each.version if on_pypi else each.label, each, index) for each in builds]
             if offers and self._install.tool == "uv" and not self._install.best_match:
                 break  # uv looks no further than the first index that has the package
         return offers
@@ -108,65 +121,46 @@ class TorchChooser:
             *([f"Python {self._platform.python}"] if self._platform.python else []),
         ]
         reason = f"the newest on {source}" + (f" for {' and '.join(limits)}" if limits else "")
+        reason += f", which {self._wanted.implied_by} needs" if self._wanted.implied_by else ""
         beaten = [each for each in self._indexes if each != index and indexes.variant_of(each)]
-        return f"{reason}, which outranks those on {indexes.label(beaten[0])}" if beaten else reason
+        return f"{reason}; it outranks those on {indexes.label(beaten[0])}" if beaten else reason
 
     def _cannot_install(self, build: TorchBuild) -> Conflict:
         python = build.pythons[-1]
         advice = f"Use Python {python} with glibc {build.glibc} or later, as in python:{python}-slim"
         return Conflict(f"torch {build.label}", self._obstacle(build) or "", advice, self._at)
 
-    def _beyond_the_tables(
-        self, offers: list[tuple[str, TorchBuild, str]], unlisted: list[str]
-    ) -> list[Choice | Conflict | Gap]:
-        """No known build matches, or an index that we cannot list decides. The names may still tell much."""
+    def _by_name(self, searched: list[str]) -> Choice | None:
+        """A build that the tables do not have, as far as its pin and its index describe it."""
         release, _, local = (self._wanted.pin or "").partition("+")
-        named = [each for each in (unlisted or self._indexes) if indexes.variant_of(each)]
-        variant = local or (named and indexes.variant_of(named[0])) or ""
+        variant = local or next(filter(None, map(indexes.variant_of, searched)), "")
+        if not variant and not all(map(indexes.is_pypi, searched)):
+            return None
         backend, runtime = parse_variant(variant) or (None, None)
-        sources = ", ".join(map(indexes.label, self._indexes)) or "no index"
-        found: list[Choice | Conflict | Gap] = []
-        if release and (variant or not unlisted):
-            version = ".".join(map(str, numbers(release))) if release.replace(".", "").isdigit() else release
-            build = Build(
-                "torch", f"{version}+{variant}" if variant else version, backend=backend, runtime=runtime
-            )
-            found.append(Choice(build, self._at, "as pinned"))
-            if (
-                local
-                and offers
-                and not unlisted
-                and not any(each.variant == local and "+" in v for v, each, _ in offers)
-            ):
-                why = f"it is not on {sources}"
-                found.append(
-                    Conflict(
-                        f"torch=={self._wanted.pin}",
-                        why,
-                        f"Add --extra-index-url {TORCH_INDEX}{local}",
-                        self._at,
-                        certain=False,
-                    )
-                )
-        elif unlisted and backend:
-            build = Build("torch", f"{UNKNOWN_VERSION}+{variant}", backend=backend, runtime=runtime)
-            found.append(Choice(build, self._at, f"from {sources}"))
-        elif (
-            named
-            and offers
-            and not unlisted
-            and any(self._request.admits(each.version) for each in self._builds)
-        ):
-            asked = " with ".join([f"torch{self._wanted.specifier}", *self._request.because])
-            why = f"{sources} has only torch {offers[0][1].version} to {offers[-1][1].version}"
-            found.append(
-                Conflict(asked, why, "Ask for one of those, or use the index of another variant", self._at)
-            )
-        else:
-            found.append(Gap(f"the torch of {self._at}", f"what {sources} would give for it is not known"))
-        return found
+        version = f"{release}.0" if release.count(".") == 1 else release or UNKNOWN_VERSION
+        build = Build("torch", f"{version}+{variant}".rstrip("+"), backend=backend, runtime=runtime)
+        return Choice(build, self._at, "as pinned" if release else f"from {self._sources}")
+
+    def _lacks_index(self, offers: list[_Offer]) -> list[Conflict]:
+        local = (self._wanted.pin or "").partition("+")[2]
+        if not parse_variant(local) or any(each.version.endswith(f"+{local}") for each in offers):
+            return []
+        why, advice = f"it is not on {self._sources}", f"Add --extra-index-url {TORCH_INDEX}{local}"
+        return [Conflict(f"torch=={self._wanted.pin}", why, advice, self._at, certain=False)]
+
+    def _out_of_range(self, offers: list[_Offer]) -> Conflict | None:
+        """Releases that the requirement admits exist, but none was built for this index."""
+        exists = any(self._request.admits(each.version) for each in self._builds)
+        if not (exists and offers and indexes.variant_of(offers[0].source)):
+            return None
+        asked = " with ".join([f"torch{self._wanted.specifier}", *self._request.because])
+        why = f"{self._sources} has only torch {offers[0].build.version} to {offers[-1].build.version}"
+        return Conflict(asked, why, "Ask for one of those, or use the index of another variant", self._at)
+
+    def _unknown(self) -> Gap:
+        return Gap(f"the torch of {self._at}", f"what {self._sources} would give for it is not known")
 
 
-def _rank(offer: tuple[str, TorchBuild, str]) -> Version:
+def _rank(offer: _Offer) -> Version:
     """The highest version wins, and 2.5.1+cu121 is higher than 2.5.1."""
-    return Version(offer[0])
+    return Version(offer.version)

@@ -14,6 +14,8 @@ from gpudoctor.rules.image._service import unreserved_gpu
 from gpudoctor.snapshot import Snapshot
 from gpudoctor.snapshot.recipe import Place, Recipe
 
+_OF_THE_TOOLKIT = ("toolkit.", "rocm.unsupported-gpu")
+
 
 class PlannedBuild(msgspec.Struct, frozen=True):
     name: str
@@ -69,11 +71,7 @@ def _findings(snapshot: Snapshot, recipe: Recipe, matrix: Matrix) -> list[Findin
 
 def _located(finding: Finding, snapshot: Snapshot, recipe: Recipe) -> Finding:
     """At the line that asks for its subject. One about the machine alone goes to the top of the recipe."""
-    subject = (
-        "toolkit"
-        if finding.id.startswith(("toolkit.", "rocm.unsupported"))
-        else finding.subject.partition("/")[0]
-    )
+    subject = "toolkit" if finding.id.startswith(_OF_THE_TOOLKIT) else finding.subject.partition("/")[0]
     about = (each for each in recipe.origins if each.subject == subject)
     variables = (each for each in recipe.origins if each.subject.isupper() and each.subject in finding.title)
     origin = next(about, None) or next(variables, None)
@@ -83,6 +81,9 @@ def _located(finding: Finding, snapshot: Snapshot, recipe: Recipe) -> Finding:
         evidence += (f"it is {origin.reason}",)
     if finding.id.startswith("library.") and recipe.image:
         evidence += (f"{recipe.image.reference} does not have it, and no step installs it",)
+    if origin and origin.implied and not recipe.image and finding.severity == "error":
+        # Lists that leave torch out often expect the user to have installed the right one first.
+        finding = replace(finding, severity="warning")
     return replace(finding, evidence=evidence, file=at.file, line=at.line)
 
 

@@ -8,12 +8,11 @@ _LINES = {
     "nvidia": "deploy: {resources: {reservations: {devices: [{driver: nvidia, capabilities: [gpu]}]}}}",
     "amd": "devices: [/dev/kfd, /dev/dri]",
 }
-_HIDING = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 
 
 def unreserved_gpu(snapshot: Snapshot) -> Fault | None:
     recipe = snapshot.recipe
-    if not (recipe and recipe.service) or any(snapshot.variable(name) in ("", "-1") for name in _HIDING):
+    if not (recipe and recipe.service) or recipe.service.for_cpu:
         return None
     service, image = recipe.service, recipe.image
     build = next((each for each in snapshot.frameworks if each.vendor), None)
