@@ -1,12 +1,11 @@
 """`fix --apply` with the real pip and uv, on small wheels that look like PyTorch's."""
 
-import glob
+import importlib.util
 import json
 import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 import zipfile
 
@@ -20,8 +19,7 @@ from tests.e2e import machines as cases
 from tests.fixes.machines import MATRIX, recorded
 from tests.rig.launch import gpudoctor
 
-PIP = glob.glob(f"{sysconfig.get_path('stdlib')}/ensurepip/_bundled/pip-*.whl")
-pytestmark = pytest.mark.skipif(not PIP, reason="this Python bundles no pip")
+PIP = importlib.util.find_spec("pip")
 
 
 def wheel(folder, name, version, requires=""):
@@ -50,10 +48,12 @@ class Broken:
         (self.site,) = self.prefix.glob("lib/python*/site-packages")
         old = wheel(self.index, "torchvision", "0.20.1", "Requires-Dist: torch==2.5.1\n")
         self.right = wheel(self.index, "torchvision", "0.21.0", "Requires-Dist: torch==2.6.0\n")
-        for path in (wheel(self.index, "torch", "2.6.0"), old, *PIP * (installer == "pip")):
+        for path in (wheel(self.index, "torch", "2.6.0"), old):
             with zipfile.ZipFile(path) as archive:
                 archive.extractall(self.site)
-        if installer == "uv":
+        if installer == "pip":
+            (self.site / "pip").symlink_to(os.path.dirname(PIP.origin))
+        else:
             with (self.prefix / "pyvenv.cfg").open("a") as file:
                 file.write("uv = 0.9.0\n")
         (root / "uv.toml").write_text(f"no-index = true\nfind-links = ['{self.index}']\n")
@@ -75,8 +75,8 @@ class Broken:
 
 @pytest.fixture(params=["pip", "uv"])
 def broken(request, tmp_path):
-    if request.param == "uv" and not shutil.which("uv"):
-        pytest.skip("uv is not installed")
+    if not (PIP if request.param == "pip" else shutil.which("uv")):
+        pytest.skip(f"{request.param} is not installed")
     if sys.version_info >= (3, 14):
         pytest.skip("torch 2.6 has no wheels for this Python")
     return Broken(tmp_path, request.param)

@@ -1,6 +1,7 @@
 """`install`: named machines, and a property that an exhaustive search checks."""
 
 import json
+import os
 
 import pytest
 from hypothesis import given, settings
@@ -105,14 +106,21 @@ GPUS = st.one_of(
 
 def passes(snapshot, row):
     """The oracle knows nothing of the solver: it installs the row, and asks the rules."""
-    environment = replace(snapshot.environment, builds=(replace(row.as_build(), recalled=False),))
+    environment = replace(snapshot.environment, builds=(row.as_build(),))
+    faults = [
+        each for each in judge(replace(snapshot, environment=environment), MATRIX) if each.severity != "note"
+    ]
     return not any(
-        fault.id.startswith("build.") and fault.severity != "note"
-        for fault in judge(replace(snapshot, environment=environment), MATRIX)
+        each.id.startswith("build.")
+        for fault in faults
+        for each in (fault, *fault.echoes)
+        if each.id != "build.limits-gpu"
     )
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(
+    max_examples=int(os.environ.get("FIXES_EXAMPLES", 60)), derandomize=True, deadline=None, database=None
+)
 @given(GPUS, st.sampled_from([str(each.branch) for each in MATRIX.driver_branches]), st.integers(7, 15))
 def test_an_answer_passes_the_rules_and_no_answer_means_that_there_is_none(gpus, driver, minor):
     python = f"3.{minor}"

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from gpudoctor.fixes import environment_state as state
 from gpudoctor.fixes.wanted_gpus import Reach, reach, wanted_gpus, wanted_vendor
 from gpudoctor.matrix import Matrix, TorchBuild
 from gpudoctor.matrix.targets import sm
 from gpudoctor.snapshot import STACK_OF, Gpu, Snapshot
-from gpudoctor.versions import major, minor_release, numbers
+from gpudoctor.versions import Numbers, major, minor_release, numbers
 
 COMPANIONS = ("torchvision", "torchaudio", "xformers")
 _EXACT_PIN = re.compile(r"torch\s*\(?==\s*([\d.]+)")
@@ -17,16 +18,18 @@ _EXACT_PIN = re.compile(r"torch\s*\(?==\s*([\d.]+)")
 
 def published(snapshot: Snapshot, matrix: Matrix) -> list[TorchBuild]:
     """The builds that pip would agree to install here."""
-    host, python = snapshot.host, state.environment_of(snapshot).version
+    host, version = snapshot.host, state.environment_of(snapshot).version
     if host.jetson or host.system == "macos":
         return []
+    python, glibc = version and minor_release(version), numbers(host.glibc)
+    too_new = {
+        each for each in {row.glibc for row in matrix.torch_builds} if host.glibc and numbers(each) > glibc
+    }
     return [
         row
         for row in matrix.torch_builds
-        if row.advertised and row.machine == (host.machine or "x86_64")
-        if not (row.linux_only and host.system == "windows")
-        if not python or minor_release(python) in row.pythons
-        if not host.glibc or numbers(host.glibc) >= numbers(row.glibc)
+        if row.advertised and row.machine == (host.machine or "x86_64") and row.glibc not in too_new
+        if not (row.linux_only and host.system == "windows") and (not python or python in row.pythons)
     ]
 
 
@@ -35,36 +38,59 @@ def ranked(
 ) -> list[tuple[Reach, TorchBuild]]:
     """Those with code for every GPU: first what this driver runs; nearest to `keep`, else the newest."""
     vendor = None if on_cpu else wanted_vendor(snapshot, "torch")
-    gpus = wanted_gpus(snapshot, vendor)
+    gpus, backend = wanted_gpus(snapshot, vendor), STACK_OF[vendor] if vendor else "cpu"
     windows = snapshot.host.system == "windows"
-    rows = (
-        row for row in published(snapshot, matrix) if row.backend == (STACK_OF[vendor] if vendor else "cpu")
-    )
-    reaches = ((reach(matrix, row.as_build(windows), gpus, snapshot), row) for row in rows)
-    pins, kit = _pinned_by_others(snapshot), snapshot.toolkit("cuda")
-    compiled_with = kit.version if kit and any(build.compiles_on_use for build in snapshot.builds) else None
+    pins, kept = _pinned_by_others(snapshot), numbers(keep) if keep else None
+    variants: dict[object, _Variant] = {}
+    costs = []
+    for row in published(snapshot, matrix):
+        if row.backend != backend:
+            continue
+        # Many releases share a variant's targets and cuDNN, and so all that follows from them.
+        key = (row.variant, row.targets, row.blas_targets, row.windows_adds, row.cudnn)
+        variant = variants[key] = variants.get(key) or _weigh(snapshot, matrix, row, gpus)
+        if variant.reach == Reach.NEVER:
+            continue
+        release = numbers(row.version)
+        cost = (
+            variant.reach,
+            any(not f"{row.version}.".startswith(f"{pin}.") for pin in pins),
+            variant.drawbacks,
+            row.recalled and not (kept and kept[:2] == release[:2]),
+            bool(row.extra),
+            _distance(release, kept),
+            windows or not row.pypi_default,
+            variant.runtime_order,
+        )
+        costs.append((cost, row))
+    return [(cost[0], row) for cost, row in sorted(costs, key=lambda pair: pair[0])]
+
+
+class _Variant(NamedTuple):
+    reach: Reach
+    drawbacks: tuple[bool, ...]  # the worst first
+    runtime_order: tuple[int, ...]  # the newest that the driver knows comes first
+
+
+def _weigh(snapshot: Snapshot, matrix: Matrix, row: TorchBuild, gpus: tuple[Gpu, ...]) -> _Variant:
+    reaches = reach(matrix, row.as_build(snapshot.host.system == "windows"), gpus, snapshot)
+    runtime = numbers(row.runtime)
+    newest_first = tuple(-number for number in runtime)
+    if row.backend != "cuda" or reaches == Reach.NEVER:
+        return _Variant(reaches, (), newest_first)
+    kit = snapshot.toolkit("cuda") if any(build.compiles_on_use for build in snapshot.builds) else None
     others = {
         major(each.runtime) for each in snapshot.frameworks if each.name != "torch" and each.backend == "cuda"
     }
-
-    def cost(pair: tuple[Reach, TorchBuild]) -> tuple[object, ...]:
-        row = pair[1]
-        cuda = row.runtime if row.backend == "cuda" else None
-        return (
-            pair[0],
-            any(numbers(row.version, pin.count(".") + 1) != numbers(pin, pin.count(".") + 1) for pin in pins),
-            bool(compiled_with) and major(cuda) != major(compiled_with),
-            bool(cuda and others) and major(cuda) not in others,
-            _lacks_something(matrix, row, gpus),
-            row.recalled and numbers(row.version, 2) != numbers(keep, 2),
-            bool(row.extra),
-            _distance(row.version, keep),
-            not row.pypi_default or windows,
-            bool(cuda and snapshot.nvidia.cuda) and numbers(cuda) > numbers(snapshot.nvidia.cuda),
-            [-number for number in numbers(row.runtime)],
-        )
-
-    return sorted((pair for pair in reaches if pair[0] != Reach.NEVER), key=cost)
+    cudnn = matrix.cudnn_release(row.cudnn)
+    drawbacks = (
+        kit is not None and runtime[0] != major(kit.version),
+        bool(others) and runtime[0] not in others,
+        cudnn is not None and any(sm(gpu.arch or "") < sm(cudnn.lowest_sm) for gpu in gpus),
+        any(matrix.missing_features(gpu, row.runtime or "") for gpu in gpus),
+    )
+    ahead = bool(snapshot.nvidia.cuda) and runtime > numbers(snapshot.nvidia.cuda)
+    return _Variant(reaches, drawbacks, (ahead, *newest_first))
 
 
 def varied(rows: Iterable[TorchBuild]) -> Iterator[TorchBuild]:
@@ -91,24 +117,12 @@ def installed_torch(snapshot: Snapshot, matrix: Matrix) -> TorchBuild | None:
     return row if row and alike else None
 
 
-def _distance(version: str, keep: str | None) -> tuple[int, ...]:
+def _distance(release: Numbers, kept: Numbers | None) -> Numbers:
     """The same release, then the last of the nearest series, going up rather than down."""
-    first, second, patch = numbers(version)
-    if keep is None:
-        return (-first, -second, -patch)
-    step = (first - major(keep)) * 100 + second - numbers(keep)[1]
-    return (numbers(version) != numbers(keep), step < 0, abs(step), -patch)
-
-
-def _lacks_something(matrix: Matrix, row: TorchBuild, gpus: tuple[Gpu, ...]) -> bool:
-    if row.backend != "cuda":
-        return False
-    cudnn = matrix.cudnn_release(row.cudnn)
-    return any(
-        matrix.missing_features(gpu, row.runtime or "")
-        or (cudnn and sm(gpu.arch or "") < sm(cudnn.lowest_sm))
-        for gpu in gpus
-    )
+    if kept is None:
+        return tuple(-number for number in release)
+    step = (release[0] - kept[0]) * 100 + release[1] - kept[1]
+    return (release != kept, step < 0, abs(step), -release[2])
 
 
 def _pinned_by_others(snapshot: Snapshot) -> list[str]:

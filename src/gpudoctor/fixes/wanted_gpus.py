@@ -30,7 +30,9 @@ def wanted_vendor(snapshot: Snapshot, name: str) -> Vendor | None:
 
 
 def wanted_gpus(snapshot: Snapshot, vendor: Vendor | None) -> tuple[Gpu, ...]:
-    return tuple(gpu for gpu in main_gpus(snapshot, vendor) if gpu.arch) if vendor else ()
+    """One of each model."""
+    gpus = main_gpus(snapshot, vendor) if vendor else ()
+    return tuple({(gpu.name, gpu.arch): gpu for gpu in gpus if gpu.arch}.values())
 
 
 def reach(matrix: Matrix, build: Build, gpus: tuple[Gpu, ...], snapshot: Snapshot) -> Reach:
