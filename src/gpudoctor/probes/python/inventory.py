@@ -74,7 +74,8 @@ class Inventory:
     def requirements(self, distribution: Distribution, *extras: str) -> list[Requirement]:
         """Those that apply here and name a GPU package."""
         settings = [{**self._markers, "extra": extra} for extra in ("", *extras)]
-        named = (each for each in distribution.requirements if GPU_PACKAGE.fullmatch(each.name))
+        listed = (each for each in distribution.requirements if extras or "extra ==" not in each.marker)
+        named = (each for each in listed if GPU_PACKAGE.fullmatch(each.name))
         return [each for each in named if any(map(each.applies, settings))]
 
     def installer(self, distribution: Distribution) -> Installer:

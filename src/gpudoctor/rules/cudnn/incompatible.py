@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Sequence
+from posixpath import dirname
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.matrix.targets import sm
@@ -84,8 +85,9 @@ def _system(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     """A fault only if no major that is installed would serve, and no build has been judged with it."""
     needs = [need for need in snapshot.libraries if need.name == "cudnn" and need.copies]
     needs = [need for need in needs if not need.copies[0].soname]
-    used = {n.copies[0].path for build in snapshot.builds for n in build.libraries if n.copies}
-    if any(need.copies[0].path in used for need in needs) or not snapshot.gpus_of("nvidia"):
+    loaded = (need for build in snapshot.builds for need in build.libraries if need.name == "cudnn")
+    used = {dirname(need.copies[0].path) for need in loaded if need.copies}
+    if any(dirname(need.copies[0].path) in used for need in needs) or not snapshot.gpus_of("nvidia"):
         return
     faults = [
         _other_toolkit(snapshot, need) or _no_code(matrix, need, snapshot.gpus_of("nvidia"), None)
