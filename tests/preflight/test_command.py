@@ -32,6 +32,8 @@ HOOKS = os.path.join(os.path.dirname(__file__), "..", "..", ".pre-commit-hooks.y
         ("compose.yaml", "", "no services"),
         ("pyproject.toml", "[project", "not valid TOML"),
         ("pyproject.toml", "a = " + "[" * 5000, "nested"),
+        ("pyproject.toml", "a." * 5000 + "a = 1", "nested"),
+        ("Dockerfile", "FROM x\n" + "RUN nvcc a.cu\n" * 600, "more than 500 steps"),
         ("uv.lock", "version = 1", "not a lock file"),
         ("environment.yml", "name: x", "no list of dependencies"),
         ("notes.md", "Some words about GPUs.", "is not a Dockerfile"),

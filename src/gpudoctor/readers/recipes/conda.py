@@ -13,9 +13,11 @@ from gpudoctor.readers.recipes.script import Word
 from gpudoctor.snapshot import Gap
 from gpudoctor.snapshot.recipe import Place
 
+# pytorch::pytorch>=2.0,<2.3=py3.10_cuda11.8_0
 _MATCH_SPEC = re.compile(
-    r"(?:(?P<channel>\S+)::)?(?P<name>[\w.-]+) ?(?P<version>(?:[<>=!~]{0,2} ?[\d*][\w.*]*,? ?){0,4}?)"
-    r"(?:(?:=| )(?P<build>[a-z*][\w.*]*))?(?:\[.*\])?"
+    r"(?:(?P<channel>\S+)::)?(?P<name>[\w.-]+) ?"
+    r"(?P<version>[<>=!~]{0,2} ?[\d*][\w.*]*(?:, ?[<>=!~]+[\w.*]+)*)?"
+    r"(?:[= ](?P<build>[a-z*][\w.*]*))?(?:\[.*\])?"
 )
 _WITH_VALUE = ("-n", "--name", "-p", "--prefix", "-r", "--root-prefix", "--solver")
 
@@ -73,7 +75,7 @@ def _add(install: Install, word: Word) -> None:
     spec = _MATCH_SPEC.fullmatch(word.text.strip().lower()[:120])
     if not spec:
         return
-    name, version = spec["name"], spec["version"].replace(" ", "")
+    name, version = spec["name"], (spec["version"] or "").replace(" ", "")
     if name == "python":
         exact = re.match(r"={0,2}(3\.\d{1,2})", version)
         install.python = exact[1] if exact else None

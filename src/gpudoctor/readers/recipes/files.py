@@ -13,9 +13,10 @@ from gpudoctor.readers.text import BLOCK_BYTES, decode_blocks
 from gpudoctor.snapshot.recipe import Place
 
 MAX_SIZE = 2 << 20
-MAX_YAML_SIZE = 512 << 10
+MAX_YAML_SIZE = 256 << 10
 MAX_READS = 500  # files that include each other many times over
 MAX_MERGED = 100_000  # keys that YAML's << copies
+_DEEP_KEY = re.compile(r"""(?m)(?:^|[{,])(?:[\w"' \t\[-]{1,100}\.){100}""")
 
 
 @dataclass
@@ -152,6 +153,8 @@ class Toml:
             import tomllib
         else:
             import tomli as tomllib
+        if _DEEP_KEY.search(text):  # tomllib takes quadratic time over these
+            raise InputError(f"{file} is nested too deeply")
         try:
             self.data = tomllib.loads(text)
         except ValueError as error:

@@ -18,6 +18,7 @@ from gpudoctor.snapshot import Gap
 from gpudoctor.snapshot.recipe import Place
 
 MAX_SIZE = 16 << 20
+MAX_VERSIONS = 50  # of one package
 MAX_ROUTES = 8  # ways to reach one package under different markers
 
 _Package = dict[str, Any]
@@ -62,6 +63,8 @@ def _reached(
     by_name: dict[str, list[_Package]] = {}
     for package in packages:
         by_name.setdefault(package["name"], []).append(package)
+        if len(by_name[package["name"]]) > MAX_VERSIONS:
+            raise InputError(f"a lock file lists more than {MAX_VERSIONS} versions of {package['name'][:60]}")
     queue: list[tuple[_Package, _Route, list[str]]] = [(root, (), ["dev", *extras]) for root in roots]
     queue = queue or [(each, (), []) for each in packages if extras or not each.get("optional")]
     seen: dict[tuple[int, tuple[str, ...]], set[_Route]] = {}

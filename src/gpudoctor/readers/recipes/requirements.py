@@ -22,6 +22,7 @@ from gpudoctor.snapshot.recipe import Place
 
 MAX_DEPTH = 20  # of files that include files
 MAX_REQUIREMENT = 2000  # characters
+MAX_INDEXES = 200
 MAX_REQUIREMENTS = 20_000
 
 _SHORT = {"-i": "--index-url", "-f": "--find-links", "-r": "--requirement", "-c": "--constraint"}
@@ -157,6 +158,8 @@ class Arguments:
             install.index = value
         elif name in ("--extra-index-url", "--find-links", "--index"):
             install.extra_indexes += [re.sub(r"^[\w-]+=", "", each) for each in value.split()]
+            if len(install.extra_indexes) > MAX_INDEXES:
+                raise InputError(f"{install.at}: more than {MAX_INDEXES} indexes")
         elif name == "--index-strategy":
             install.best_match = value.startswith("unsafe")
         elif name == "--torch-backend":

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from gpudoctor.errors import InputError
 from gpudoctor.readers.recipes import compiling, conda, packages, projects
 from gpudoctor.readers.recipes.plan import Install
 from gpudoctor.readers.recipes.requirements import Arguments, Text, options
@@ -11,6 +12,7 @@ from gpudoctor.readers.recipes.stage import Stage
 from gpudoctor.snapshot import Gap
 from gpudoctor.snapshot.recipe import DriverPackage, Place
 
+MAX_STEPS = 500
 MAX_SHELLS = 5  # inside each other
 _SYSTEM_INSTALLERS = ("apt", "apt-get", "aptitude", "dnf", "microdnf", "yum", "zypper")
 _CONDAS = ("conda", "mamba", "micromamba")
@@ -40,6 +42,8 @@ class Run:
 
     def command(self, command: Command) -> None:
         words = _unwrapped(command.words)
+        if len(self._plan.installs) + len(self._plan.compilations) > MAX_STEPS:
+            raise InputError(f"{words[0].at}: more than {MAX_STEPS} steps that install or compile")
         program, texts = posixpath.basename(words[0].text), [word.text for word in words]
         if program == "cd" and texts[1:]:
             self._folder = self._path(texts[1])
