@@ -6,6 +6,7 @@ from gpudoctor.findings import Severity
 from gpudoctor.matrix import Matrix
 from gpudoctor.matrix.targets import fit, sm
 from gpudoctor.rules.hsa_override import effective_arch
+from gpudoctor.rules.library_flaws import flawed, purpose
 from gpudoctor.rules.visibility import visible
 from gpudoctor.snapshot import STACK_OF, VENDOR_OF, Build, Gpu, Snapshot, Stack, Toolkit, Vendor
 from gpudoctor.versions import major, numbers
@@ -13,6 +14,7 @@ from gpudoctor.versions import major, numbers
 PASSTHROUGH_DRIVERS = ("vfio-pci", "pci-stub")
 
 _FIRST_WITH_MINOR_COMPATIBILITY = 11
+_VITAL = ("import", "gpu")
 
 
 def vendors_in_use(snapshot: Snapshot) -> set[Vendor]:
@@ -91,6 +93,8 @@ def has_code(matrix: Matrix, build: Build, arch: str) -> bool:
         )
     if not sm(arch)[0] and not arch.startswith("gfx"):
         return True
+    if build.targets == () and build.backend == "rocm":  # a split wheel without any device package
+        return False
     lists = (targets for targets in (build.targets, build.blas_targets) if targets)
     return all(fit(targets, arch, build.runtime) for targets in lists)
 
@@ -106,7 +110,9 @@ def works(snapshot: Snapshot, matrix: Matrix, build: Build) -> bool:
     gpus = gpus_for(snapshot, build) if build.vendor else ()
     if build.backend == "cuda" and outruns_driver(snapshot, build.runtime):
         return False
-    vital = (need for need in build.libraries if need.needed_for in ("import", "gpu"))
+    if any(purpose(need, flaw) in _VITAL for need, flaw, _ in flawed(snapshot, build)):
+        return False
+    vital = (need for need in build.libraries if need.needed_for in _VITAL)
     if not all(need.copies or need.after_import for need in vital):
         return False
     return any(not lacks_code(snapshot, matrix, build, gpu) for gpu in gpus)

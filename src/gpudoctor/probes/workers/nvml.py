@@ -1,4 +1,4 @@
-"""Asks NVML about the driver and each GPU. This is the one module that touches it."""
+"""Asks NVML about the driver and each GPU. Any field may be unknown."""
 
 import ctypes
 import threading

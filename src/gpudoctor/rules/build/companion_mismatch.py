@@ -4,7 +4,7 @@ from typing import NamedTuple
 from gpudoctor.findings import Severity
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.build._pins import active_package, admits, requirements, same_series, specifier_for
-from gpudoctor.rules.library._needs import host_of
+from gpudoctor.rules.library_flaws import host_of
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import ChangeBuild
 from gpudoctor.rules.usage import build_severity

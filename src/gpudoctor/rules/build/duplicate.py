@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from gpudoctor.findings import Severity
 from gpudoctor.matrix import Matrix
+from gpudoctor.rules import library_flaws
 from gpudoctor.rules.library import _needs
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import KeepOneOwner
@@ -67,7 +68,7 @@ def _of_import(
 
 
 def _cannot_load(snapshot: Snapshot, build: Build) -> bool:
-    vital = (need for need in _needs.relevant(snapshot, build) if need.needed_for in ("import", "gpu"))
+    vital = (need for need in library_flaws.relevant(snapshot, build) if need.needed_for in ("import", "gpu"))
     return any(not need.copies and not need.after_import for need in vital)
 
 
@@ -75,9 +76,9 @@ def _of_library(
     snapshot: Snapshot, matrix: Matrix, winner: Package, losers: list[Package]
 ) -> tuple[Severity, str, str]:
     harms = [
-        (_needs.severity(snapshot, matrix, build, _needs.purpose(need, flaw)), build, need, flaw)
+        (_needs.severity(snapshot, matrix, build, library_flaws.purpose(need, flaw)), build, need, flaw)
         for build in snapshot.builds
-        for need, flaw, _ in _needs.flawed(snapshot, build)
+        for need, flaw, _ in library_flaws.flawed(snapshot, build)
         if need.copies[0].owner == winner.name
     ]
     if not harms:

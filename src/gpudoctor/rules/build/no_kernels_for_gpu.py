@@ -68,7 +68,9 @@ def _holdings(build: Build, arch: str) -> str:
         return f"it compiles with CUDA {major(build.runtime)}, which dropped {arch}"
     if build.blas_targets and not fit(build.blas_targets, arch) and fit(build.targets or (arch,), arch):
         return f"its rocBLAS has kernels only for {' '.join(build.blas_targets)}"
-    targets = build.targets or ()
+    targets = build.targets
+    if not targets:
+        return "none of its device packages is installed"
     no_ptx = build.backend == "cuda" and not any(target.startswith("compute") for target in targets)
     return (
         f"it holds {' '.join(targets)}" + " and no PTX" * no_ptx + " (recalled, not checked)" * build.recalled

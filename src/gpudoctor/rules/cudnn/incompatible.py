@@ -3,6 +3,7 @@ from posixpath import dirname
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.matrix.targets import sm
+from gpudoctor.rules import library_flaws
 from gpudoctor.rules.library import _needs
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import InstallLibrary
@@ -30,11 +31,11 @@ def incompatible(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
 
 
 def _foreign(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
-    for need, flaw, good in _needs.flawed(snapshot, build):
+    for need, flaw, good in library_flaws.flawed(snapshot, build):
         if need.name == "cudnn" and flaw.kind == "foreign" and not good:
             copy = need.copies[0]
             yield Fault(
-                _needs.severity(snapshot, matrix, build, _needs.purpose(need, flaw)),
+                _needs.severity(snapshot, matrix, build, library_flaws.purpose(need, flaw)),
                 f"{_needs.named(need, copy)} {flaw.text}",
                 impact=_needs.impact(build, need, flaw),
                 evidence=(f"it loads {_needs.located(copy)}", f"that copy opens libcublasLt.so.{copy.cuda}"),
@@ -45,9 +46,9 @@ def _foreign(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault
 
 def _stranded(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
     # The last is the core, which holds the kernels; an earlier one only dispatches to it.
-    for need in [need for need in _needs.relevant(snapshot, build) if need.name == "cudnn" and need.copies][
-        -1:
-    ]:
+    for need in [
+        need for need in library_flaws.relevant(snapshot, build) if need.name == "cudnn" and need.copies
+    ][-1:]:
         if fault := _no_code(matrix, need, gpus_for(snapshot, build), build):
             yield fault
 
@@ -74,7 +75,7 @@ def _no_code(matrix: Matrix, need: LibraryNeed, gpus: Sequence[Gpu], build: Buil
 def _lowest_sm(matrix: Matrix, copy: LibraryFile) -> str | None:
     """A release newer than our data has not brought old GPUs back."""
     newest = matrix.cudnn_releases[-1]
-    later = _needs.older(newest.last, copy.version)
+    later = library_flaws.older(newest.last, copy.version)
     release = newest if later else matrix.cudnn_release(copy.version)
     if release is None:
         return None

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
-from gpudoctor.rules.library import _needs
+from gpudoctor.rules import library_flaws
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import Advice
 from gpudoctor.snapshot import Snapshot
@@ -18,7 +18,9 @@ def import_order(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     Import torch first, or put the libraries' folders on LD_LIBRARY_PATH.
     """
     for build in snapshot.builds:
-        needs = [need for need in _needs.relevant(snapshot, build) if need.after_import and not need.copies]
+        needs = [
+            need for need in library_flaws.relevant(snapshot, build) if need.after_import and not need.copies
+        ]
         needs = [need for need in needs if need.needed_for != "request"]
         if not needs:
             continue

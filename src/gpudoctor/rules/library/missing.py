@@ -2,6 +2,7 @@ import posixpath
 from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
+from gpudoctor.rules import library_flaws
 from gpudoctor.rules.library import _needs
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.snapshot import Build, LibraryNeed, Snapshot
@@ -20,7 +21,7 @@ def missing(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     Install the library, or put the folder that has it on LD_LIBRARY_PATH. Do not link one major to another.
     """
     for build in snapshot.builds:
-        needs = _needs.relevant(snapshot, build)
+        needs = library_flaws.relevant(snapshot, build)
         absent = [n for n in needs if not n.copies and not n.after_import and n.needed_for in _BY_WEIGHT]
         if absent:
             absent.sort(key=lambda need: _BY_WEIGHT.index(need.needed_for))

@@ -1,9 +1,11 @@
 from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
+from gpudoctor.rules import library_flaws
 from gpudoctor.rules.library import _needs
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import AddLibraryDir, DropLibraryDir
+from gpudoctor.rules.remedies import AddLibraryDir, Advice, DropLibraryDir
+from gpudoctor.shell import join
 from gpudoctor.snapshot import Build, Snapshot
 
 
@@ -15,19 +17,38 @@ def shadowed(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     cuDNN on that variable can replace one part of a wheel: an old nvJitLink breaks `import torch`, and an
     old cuDNN breaks convolutions. An equal or newer copy for the same CUDA major does no harm.
 
+    Under WSL, the HSA runtime inside a ROCm PyTorch shadows the one that can reach the GPU.
+
     Take the folder off the search path. Reinstalling changes nothing: the right copy is already there.
     """
     for build in snapshot.builds:
         yield from _needs.worst_of_each(_faults(snapshot, matrix, build))
+        if snapshot.host.wsl == 2 and not (snapshot.amd.hip_start and snapshot.amd.hip_start.devices):
+            yield from _native_hsa(snapshot, matrix, build)
+
+
+def _native_hsa(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
+    for need in build.libraries if build.role == "framework" else ():
+        if need.name == "hsa-runtime64" and len(need.copies) > 1 and "/torch/lib/" in need.copies[0].path:
+            own, system = need.copies[0].path, need.copies[1].path
+            summary = "Remove the wheel's libhsa-runtime64, so that the one made for WSL loads"
+            yield Fault(
+                _needs.severity(snapshot, matrix, build, "gpu"),
+                f"The HSA runtime inside {build.label} loads ahead of the one made for WSL",
+                impact=f"{build.name} finds no GPU.",
+                evidence=(f"{own} looks for /dev/kfd, which WSL lacks", f"behind it is {system}"),
+                remedies=(Advice(summary, (join("mv", own, f"{own}.unused"),)),),
+                subject=_needs.subject(build, need),
+            )
 
 
 def _faults(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
-    for need, flaw, good in _needs.flawed(snapshot, build):
+    for need, flaw, good in library_flaws.flawed(snapshot, build):
         if good is None:
             continue
         bad = need.copies[0]
         yield Fault(
-            _needs.severity(snapshot, matrix, build, _needs.purpose(need, flaw)),
+            _needs.severity(snapshot, matrix, build, library_flaws.purpose(need, flaw)),
             f"{_needs.named(need, bad)} loads ahead of the copy that {build.label} needs",
             impact=_needs.impact(build, need, flaw),
             evidence=(

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
+from gpudoctor.rules import library_flaws
 from gpudoctor.rules.library import _needs
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.snapshot import Build, Snapshot
@@ -28,12 +29,12 @@ def wrong_version(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
 
 
 def _faults(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
-    for need, flaw, good in _needs.flawed(snapshot, build):
+    for need, flaw, good in library_flaws.flawed(snapshot, build):
         if good or flaw.kind not in _TITLES:
             continue
         copy = need.copies[0]
         yield Fault(
-            _needs.severity(snapshot, matrix, build, _needs.purpose(need, flaw)),
+            _needs.severity(snapshot, matrix, build, library_flaws.purpose(need, flaw)),
             _TITLES[flaw.kind].format(build=build.label, soname=need.soname, copy=_needs.named(need, copy)),
             impact=_needs.impact(build, need, flaw),
             evidence=(f"it loads {_needs.located(copy)}", f"that copy {flaw.text}"),
