@@ -38,7 +38,9 @@ def test_a_future_gpu_driver_and_torch_get_only_a_note():
         libraries=(),
     )
     environment = replace(H100.environment, builds=(torch,), packages=())
-    future = replace(H100, gpus=(gpu,), nvidia=driver, environment=environment, libraries=())
+    future = replace(
+        H100, variables={}, toolkits=(), gpus=(gpu,), nvidia=driver, environment=environment, libraries=()
+    )
     report = check_report(future, load_matrix())
     assert findings(future) == [("check.newer-than-data", "note")]
     assert all(name in report.findings[0].title for name in ("X900", "700.10", "3.4.0"))

@@ -11,7 +11,7 @@ from gpudoctor.versions import major, numbers
 class Flaw(NamedTuple):
     # foreign: built for another CUDA major. untested: older than the build's pin, but not known to fail.
     kind: Literal["damaged", "link", "symbols", "old", "foreign", "untested"]
-    text: str
+    text: str  # completes "the copy ..."
 
 
 def host_of(snapshot: Snapshot, build: Build) -> Build | None:

@@ -1,7 +1,6 @@
 """What the library rules share: their wording, their severity and their remedies."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
 
 from gpudoctor.findings import WEIGHT, Severity
 from gpudoctor.matrix import Matrix
@@ -33,12 +32,6 @@ _ROUTES = {
     "default": "a default folder",
     None: "no search path",
 }
-
-
-class Flaw(NamedTuple):
-    # foreign: built for another CUDA major. untested: older than the build's pin, but not known to fail.
-    kind: Literal["damaged", "link", "symbols", "old", "foreign", "untested"]
-    text: str  # completes "the copy ..."
 
 
 def spelled(need: LibraryNeed) -> str:
