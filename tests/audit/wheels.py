@@ -64,5 +64,6 @@ def fetched(project, version, python="3.12"):
     """The wheel is deleted afterwards: together they fill tens of gigabytes."""
     with tempfile.TemporaryDirectory(prefix="gpudoctor-audit-") as folder:
         options = ["--quiet", "--no-deps", "--no-cache-dir", f"--dest={folder}"]
-        _pip("download", f"{project}=={version}", *options, python=python)
+        # "==" would also take a local variant, such as 2.13.0+cpu from another index.
+        _pip("download", f"{project}==={version}", *options, python=python)
         yield Wheel(next(Path(folder).glob("*.whl")))
