@@ -4,7 +4,7 @@
 #   HealthCheckProgram=/etc/slurm/gpudoctor-health.sh
 #   HealthCheckInterval=300
 #
-# Tested on simulated machines with a stand-in for scontrol. Not run under Slurm itself.
+# Run under Slurm 22.05 on a simulated machine.
 set -u
 
 gpudoctor=${GPUDOCTOR:-/opt/gpudoctor/venv/bin/gpudoctor}

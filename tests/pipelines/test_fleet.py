@@ -156,7 +156,7 @@ def test_each_fix_is_solved_once_for_a_stack(monkeypatch):
 
 @pytest.mark.parametrize("case", machines.NAMES[::3])
 def test_fleet_finds_what_check_finds_whatever_the_readings(case):
-    """Fails if a rule outside LIVE_RULES starts to read a passing reading."""
+    """Fails if a rule starts to read a passing reading that `fleet.readings` does not grant it."""
     judge, chance = Judge(MATRIX, Policy()), random.Random(case)
     for _ in range(6):
         snapshot = with_other_readings(machines.snapshot(case), chance, faults=0.3)

@@ -1,5 +1,6 @@
 """Judges many machines, and solves each fix once for all those of one make-up."""
 
+import functools
 import hashlib
 from collections.abc import Sequence
 
@@ -9,12 +10,12 @@ from msgspec.structs import replace
 from gpudoctor.findings import CheckReport, Finding, Fix, Status, status_of
 from gpudoctor.fixes import MAX_ALTERNATIVES, diagnose, finding_of, unproven_fixes
 from gpudoctor.fleet.profile import Profile, profile_of
-from gpudoctor.fleet.readings import LIVE_RULES, steady
+from gpudoctor.fleet.readings import LINK_RULES, LOAD_RULES, link_state, steady
 from gpudoctor.matrix import Matrix, complete
 from gpudoctor.policy import Policy, Recorded
 from gpudoctor.policy.facts import least_link, loaded_link
 from gpudoctor.rules.engine import judge
-from gpudoctor.rules.registry import Fault, all_rules
+from gpudoctor.rules.registry import Check, Fault, all_rules
 from gpudoctor.rules.remedies import Advice
 from gpudoctor.snapshot import Snapshot
 
@@ -32,18 +33,18 @@ class Judge:
 
     def __init__(self, matrix: Matrix, policy: Policy) -> None:
         self._matrix, self._policy = matrix, policy
-        self._live = [
-            (r.id, r.check) for r in all_rules().values() if r.check and r.id.startswith(LIVE_RULES)
-        ]
-        # From the dearest to the cheapest. Each has a finer key than the one before.
         self._solved: dict[object, tuple[Fix, ...]] = {}
+        self._link_faults: dict[bytes, _Faults] = {}
         self._diagnoses: dict[object, tuple[tuple[Finding, ...], _Faults]] = {}
         self._verdicts: dict[object, Verdict] = {}
 
     def __call__(self, snapshot: Snapshot, recorded: Recorded) -> Verdict:
         snapshot = complete(snapshot, self._matrix)
-        make_up = hashlib.sha256(msgspec.msgpack.encode(steady(snapshot))).digest()
-        live = [(id, fault) for id, check in self._live for fault in check(snapshot, self._matrix)]
+        make_up = _digest(steady(snapshot))
+        links = _digest((make_up, link_state(snapshot)))
+        if links not in self._link_faults:
+            self._link_faults[links] = self._faults(LINK_RULES, snapshot)
+        live = self._link_faults[links] + self._faults(LOAD_RULES, snapshot)
         outline = (make_up, *[(id, fault.severity, fault.subject, fault.remedies) for id, fault in live])
         if outline not in self._diagnoses:
             self._diagnoses[outline] = self._diagnose(snapshot, make_up), live
@@ -53,6 +54,9 @@ class Judge:
             self._verdicts[key] = self._verdict(snapshot, findings, recorded)
         verdict = self._verdicts[key]
         return verdict if live == seen else _reworded(verdict, seen, live)
+
+    def _faults(self, ids: tuple[str, ...], snapshot: Snapshot) -> _Faults:
+        return [(id, fault) for id, check in _checks(ids) for fault in check(snapshot, self._matrix)]
 
     def _verdict(self, snapshot: Snapshot, findings: tuple[Finding, ...], recorded: Recorded) -> Verdict:
         report = CheckReport(status=status_of(findings), findings=findings, snapshot=snapshot)
@@ -71,6 +75,16 @@ class Judge:
             return self._solved[make_up, fault.id, fault.subject, fault.remedies]
 
         return tuple(finding_of(fault, fixes(fault)) for fault in faults)
+
+
+@functools.cache
+def _checks(ids: tuple[str, ...]) -> list[tuple[str, Check]]:
+    return [(rule.id, rule.check) for rule in all_rules().values() if rule.check and rule.id.startswith(ids)]
+
+
+def _digest(facts: object) -> bytes:
+    """Stands for the facts as a key, so that no snapshot stays in memory."""
+    return hashlib.sha256(msgspec.msgpack.encode(facts)).digest()
 
 
 def _reworded(verdict: Verdict, seen: _Faults, live: _Faults) -> Verdict:

@@ -4,8 +4,17 @@ from msgspec.structs import replace
 
 from gpudoctor.snapshot import Gpu, Snapshot
 
-# The only rules whose verdict or wording may depend on what `steady` leaves out. A test holds them to it.
-LIVE_RULES = ("pcie.", "gpu.memory-held", "gpu.throttled")
+# The only rules that may read what `steady` leaves out; the first kind, only `link_state` of it.
+# A test holds them to that.
+LINK_RULES = ("pcie.",)
+LOAD_RULES = ("gpu.memory-held", "gpu.throttled")
+
+
+def link_state(snapshot: Snapshot) -> tuple[object, ...]:
+    """The uptime matters only as the time over which errors were counted."""
+    links = [(gpu.busy, gpu.link) for gpu in snapshot.gpus or ()]
+    counted = any(link and (link.replays or link.corrected_errors or link.fatal_errors) for _, link in links)
+    return snapshot.host.uptime_s if counted else None, *links
 
 
 def steady(snapshot: Snapshot) -> Snapshot:
