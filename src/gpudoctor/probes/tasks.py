@@ -35,5 +35,5 @@ class Task(Generic[_Result]):
         if self._error:
             gaps.append(Gap(self._what, f"{type(self._error).__name__}: {self._error}", failed=True))
         elif self._thread.is_alive():
-            gaps.append(Gap(self._what, "no answer before the deadline", failed=True))
+            gaps.append(Gap(self._what, Gap.TIMED_OUT, failed=True))
         return self._result

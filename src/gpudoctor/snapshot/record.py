@@ -1,6 +1,6 @@
 """What every part of a snapshot shares."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import msgspec
 
@@ -22,6 +22,8 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Gap(Record, frozen=True):
     """Something that is unknown, and why."""
+
+    TIMED_OUT: ClassVar[str] = "no answer before the deadline"
 
     what: str
     why: str

@@ -10,17 +10,21 @@ from gpudoctor.rules.hsa_override import (
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import (
     ChangeBuild,
+    Remedy,
 )
+from gpudoctor.rules.rocm_code import choose_only
 from gpudoctor.rules.usage import (
     build_severity,
     gpus_for,
     has_code,
     lacks_code,
+    numbered_gpus,
     share_severity,
 )
 from gpudoctor.rules.words import name_of
 from gpudoctor.snapshot import (
     Build,
+    Gpu,
     Snapshot,
 )
 from gpudoctor.versions import major
@@ -48,19 +52,24 @@ def no_kernels_for_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
         if not stranded:
             continue
         severity = "warning" if build.recalled else share_severity(stranded, gpus)
-        overrides = (
-            override_remedies(matrix, stranded[0], partial(has_code, matrix, build))
-            if build.vendor == "amd"
-            else ()
-        )
         yield Fault(
             build_severity(snapshot, matrix, build, severity),
             f"{build.label} has no kernels for {name_of(stranded, arch=True)}",
             "The GPU looks available, then the first kernel on it fails.",
             (_holdings(build, effective_arch(snapshot, stranded[0]) or ""),),
-            (*overrides, ChangeBuild(build.name)),
+            (*_variables(snapshot, matrix, build, stranded[0]), ChangeBuild(build.name)),
             subject=build.name,
         )
+
+
+def _variables(snapshot: Snapshot, matrix: Matrix, build: Build, stranded: Gpu) -> tuple[Remedy, ...]:
+    """A card that a variable hides is a better way out than an override for the integrated graphics."""
+    if stranded.vendor != "amd":
+        return ()
+    cards = [gpu for gpu in numbered_gpus(snapshot, "amd") if not gpu.integrated]
+    if stranded.integrated and cards:
+        return (choose_only(snapshot, cards),)
+    return override_remedies(matrix, stranded, partial(has_code, matrix, build))
 
 
 def _holdings(build: Build, arch: str) -> str:

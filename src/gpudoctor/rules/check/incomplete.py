@@ -19,16 +19,15 @@ def incomplete(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     the usual cause.
     """
     failed = [gap for gap in snapshot.gaps if gap.failed]
-    if failed:
-        yield Fault(
-            "warning",
-            f"Could not check: {listing(gap.what for gap in failed)}",
-            "A fault there would have gone unseen.",
-            tuple(gap.why for gap in failed),
-            (
-                Advice(
-                    "Give the probes more time; if that does not help, report it",
-                    ("gpudoctor check --timeout 60",),
-                ),
-            ),
-        )
+    if not failed:
+        return
+    advice = Advice("Look at what failed; if the fault is gpudoctor's, report it with a snapshot")
+    if any(gap.why == Gap.TIMED_OUT for gap in failed):
+        advice = Advice("Give the probes more time", ("gpudoctor check --timeout 60",))
+    yield Fault(
+        "warning",
+        f"Could not check: {listing(gap.what for gap in failed)}",
+        "A fault there would have gone unseen.",
+        tuple(gap.why for gap in failed),
+        (advice,),
+    )

@@ -13,7 +13,7 @@ from gpudoctor.snapshot import Build, Gpu, LibraryFile, LibraryNeed, Snapshot
 from gpudoctor.versions import major
 
 
-@rule("cudnn.incompatible", Layer.LIBRARY, order=1, echo_of=_needs.CAUSES)
+@rule("cudnn.incompatible", Layer.LIBRARY, order=1, echo_of=(*_needs.CAUSES, "build.no-kernels-for-gpu"))
 def incompatible(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     """This cuDNN has no code for the GPU, or was built for another CUDA major.
 
@@ -46,11 +46,12 @@ def _foreign(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault
 
 def _stranded(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Fault]:
     # The last is the core, which holds the kernels; an earlier one only dispatches to it.
-    for need in [
-        need for need in library_flaws.relevant(snapshot, build) if need.name == "cudnn" and need.copies
-    ][-1:]:
-        if fault := _no_code(matrix, need, gpus_for(snapshot, build), build):
-            yield fault
+    needs = [need for need in library_flaws.relevant(snapshot, build) if need.name == "cudnn" and need.copies]
+    if snapshot.source == "query" and build.name == "torch" and build.cudnn and not needs:
+        own = LibraryFile("the wheel's own", "rpath", build.cudnn, str(major(build.runtime)))
+        needs = [LibraryNeed("cudnn", f"libcudnn.so.{major(build.cudnn)}", "convolutions", copies=(own,))]
+    if needs and (fault := _no_code(matrix, needs[-1], gpus_for(snapshot, build), build)):
+        yield fault
 
 
 def _no_code(matrix: Matrix, need: LibraryNeed, gpus: Sequence[Gpu], build: Build | None) -> Fault | None:

@@ -29,6 +29,7 @@ def wrong_module_flavor(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     """
     module = snapshot.nvidia.module or module_on_disk(snapshot)
     if not module or not module.flavor:
+        yield from _needs_both(snapshot, matrix)
         return
     needed = "proprietary" if module.flavor == "open" else "open"
     stranded = [
@@ -44,4 +45,19 @@ def wrong_module_flavor(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
             "The driver finds no device, whatever its version.",
             (f"the {state} module is the {module.flavor} one, version {module.version}",),
             (ChangeDriver(),),
+        )
+
+
+def _needs_both(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
+    """Whichever module there will be, one of these GPUs is left out. Windows has no flavors."""
+    gpus = unproven_gpus(snapshot) if snapshot.source == "query" and not snapshot.host.windows_driver else []
+    by_flavor = {each.module: gpu for gpu in gpus if (each := matrix.architecture(gpu.arch))}
+    if "open" in by_flavor and "proprietary" in by_flavor:
+        old, new = by_flavor["proprietary"], by_flavor["open"]
+        yield Fault(
+            "warning",
+            f"No Linux kernel module drives both {name_of([old, new])}",
+            "Only one of them works at a time.",
+            (f"the {old.label} needs the proprietary module, and the {new.label} the open one",),
+            (Advice("Put them in separate machines, or pass one through to a virtual machine"),),
         )

@@ -8,16 +8,13 @@ from gpudoctor.rules.hsa_override import (
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import (
     Advice,
-    SetVariable,
 )
-from gpudoctor.rules.rocm_code import stack_has_code
+from gpudoctor.rules.rocm_code import choose_only, stack_has_code
 from gpudoctor.rules.usage import (
-    numbered_gpus,
     vendors_in_use,
     visible_gpus,
 )
-from gpudoctor.rules.visibility import HIP, ROCR, filters
-from gpudoctor.rules.words import listing, name_of
+from gpudoctor.rules.words import listing
 from gpudoctor.snapshot import (
     Gpu,
     Snapshot,
@@ -50,7 +47,7 @@ def integrated_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
         else "Whatever spreads over all devices crashes.",
         (f"the devices are {listing(f'{place}: {gpu.label}' for place, gpu in enumerate(gpus))}",),
         (
-            _hide(snapshot, discrete),
+            choose_only(snapshot, discrete),
             Advice("Turn the integrated graphics off in the firmware settings", needs_reboot=True),
         ),
     )
@@ -59,12 +56,3 @@ def integrated_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
 def _is_stranded(snapshot: Snapshot, matrix: Matrix, gpu: Gpu) -> bool:
     has = stack_has_code(snapshot, matrix, effective_arch(snapshot, gpu) or "") if gpu.arch else None
     return has is False or (has is True and verdict(snapshot, matrix, gpu) == "incompatible")
-
-
-def _hide(snapshot: Snapshot, discrete: list[Gpu]) -> SetVariable:
-    """Through the last variable that is set, so that no other one renumbers its choice."""
-    applied = filters(snapshot, "amd", numbered_gpus(snapshot, "amd"))
-    name = applied[-1].variable if applied else HIP if snapshot.host.system == "windows" else ROCR
-    offered = applied[-1].offered if applied else numbered_gpus(snapshot, "amd")
-    places = ",".join(str(place) for place, gpu in enumerate(offered) if gpu in discrete)
-    return SetVariable(name, places, f"Set {name} to {places}, which leaves only {name_of(discrete)}")
