@@ -2,18 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeBuild,
-)
-from gpudoctor.rules.usage import (
-    main_gpus,
-    vendors_in_use,
-)
+from gpudoctor.rules.remedies import ChangeBuild
+from gpudoctor.rules.usage import main_gpus, vendors_in_use
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Gpu,
-    Snapshot,
-)
+from gpudoctor.snapshot import Gpu, Snapshot
 
 
 @rule("build.cpu-only", Layer.BUILD, order=1, echo_of=("build.duplicate", "build.companion-mismatch"))

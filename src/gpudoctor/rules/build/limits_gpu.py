@@ -2,16 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeBuild,
-)
-from gpudoctor.rules.usage import (
-    gpus_for,
-)
+from gpudoctor.rules.remedies import ChangeBuild
+from gpudoctor.rules.usage import gpus_for
 from gpudoctor.rules.words import listing, name_of
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("build.limits-gpu", Layer.BUILD, order=8, echo_of=("build.no-kernels-for-gpu",))

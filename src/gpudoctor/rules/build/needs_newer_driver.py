@@ -5,20 +5,10 @@ from gpudoctor.matrix import Matrix
 from gpudoctor.matrix.targets import fit
 from gpudoctor.rules import causes
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeBuild,
-    ChangeDriver,
-)
-from gpudoctor.rules.usage import (
-    build_severity,
-    gpus_for,
-    outruns_driver,
-    share_severity,
-)
+from gpudoctor.rules.remedies import ChangeBuild, ChangeDriver
+from gpudoctor.rules.usage import build_severity, gpus_for, outruns_driver, share_severity
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 from gpudoctor.versions import major, numbers
 
 

@@ -3,15 +3,9 @@ from functools import partial
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.matrix.targets import fit
-from gpudoctor.rules.hsa_override import (
-    effective_arch,
-    override_remedies,
-)
+from gpudoctor.rules.hsa_override import effective_arch, override_remedies
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeBuild,
-    Remedy,
-)
+from gpudoctor.rules.remedies import ChangeBuild, Remedy
 from gpudoctor.rules.rocm_code import choose_only
 from gpudoctor.rules.usage import (
     build_severity,
@@ -22,11 +16,7 @@ from gpudoctor.rules.usage import (
     share_severity,
 )
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Build,
-    Gpu,
-    Snapshot,
-)
+from gpudoctor.snapshot import Build, Gpu, Snapshot
 from gpudoctor.versions import major
 
 

@@ -2,19 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeBuild,
-)
-from gpudoctor.rules.usage import (
-    build_severity,
-)
+from gpudoctor.rules.remedies import ChangeBuild
+from gpudoctor.rules.usage import build_severity
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    STACK_NAMES,
-    STACK_OF,
-    VENDOR_NAMES,
-    Snapshot,
-)
+from gpudoctor.snapshot import STACK_NAMES, STACK_OF, VENDOR_NAMES, Snapshot
 
 
 @rule("build.wrong-vendor", Layer.PLATFORM, order=9)

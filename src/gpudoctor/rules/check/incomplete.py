@@ -2,13 +2,9 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
+from gpudoctor.rules.remedies import Advice
 from gpudoctor.rules.words import listing
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Gap, Snapshot
 
 
 @rule("check.incomplete", Layer.RESULT, order=8)

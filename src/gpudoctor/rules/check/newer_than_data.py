@@ -3,11 +3,7 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.words import listing
-from gpudoctor.snapshot import (
-    STACK_OF,
-    Build,
-    Snapshot,
-)
+from gpudoctor.snapshot import STACK_OF, Build, Snapshot
 from gpudoctor.versions import major, minor_release, numbers
 
 

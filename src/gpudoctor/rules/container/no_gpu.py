@@ -2,21 +2,12 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.container_advice import give_gpu
-from gpudoctor.rules.nvidia_state import (
-    cuda_starts,
-)
+from gpudoctor.rules.nvidia_state import cuda_starts
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.rules.usage import (
-    vendors_in_use,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.usage import vendors_in_use
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Snapshot,
-    Vendor,
-)
+from gpudoctor.snapshot import Snapshot, Vendor
 
 
 @rule("container.no-gpu", Layer.PLATFORM, order=2)

@@ -3,16 +3,9 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.rules.usage import (
-    main_gpus,
-    vendors_in_use,
-)
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.usage import main_gpus, vendors_in_use
+from gpudoctor.snapshot import Snapshot
 
 _DEFAULT_MIB = 64  # Docker's and Kubernetes'
 

@@ -3,31 +3,13 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
 from gpudoctor.rules.container_advice import give_gpu
-from gpudoctor.rules.nvidia_state import (
-    cuda_starts,
-)
+from gpudoctor.rules.nvidia_state import cuda_starts
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-    Remedy,
-    Repair,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-    numbered_gpus,
-    share_severity,
-    vendors_in_use,
-)
+from gpudoctor.rules.remedies import Advice, Remedy, Repair
+from gpudoctor.rules.usage import gpus_in_use, numbered_gpus, share_severity, vendors_in_use
 from gpudoctor.rules.visibility import filters
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    STACK_NAMES,
-    STACK_OF,
-    DeviceNode,
-    Gpu,
-    Snapshot,
-    Vendor,
-)
+from gpudoctor.snapshot import STACK_NAMES, STACK_OF, DeviceNode, Gpu, Snapshot, Vendor
 
 _STATES = {
     "missing": "is missing",
@@ -92,7 +74,7 @@ def _remedy(snapshot: Snapshot, vendor: Vendor, node: DeviceNode) -> Remedy:
     if snapshot.host.container:
         advice = give_gpu(snapshot, vendor)
         if node.path.endswith("uvm"):
-            summary = f"Have the host create the node (`sudo nvidia-modprobe -u -c 0`). {advice.summary}"
+            summary = f"{advice.summary}, after `sudo nvidia-modprobe -u -c 0` has made the node there"
             return Advice(summary)
         return advice
     if node.state == "blocked":

@@ -2,23 +2,12 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
-from gpudoctor.rules.nvidia_state import (
-    cuda_error,
-    cuda_starts,
-)
+from gpudoctor.rules.nvidia_state import cuda_error, cuda_starts
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-    Remedy,
-    Repair,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-)
+from gpudoctor.rules.remedies import Advice, Remedy, Repair
+from gpudoctor.rules.usage import gpus_in_use
 from gpudoctor.rules.words import start_evidence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 _NOT_READY = 802
 

@@ -2,26 +2,12 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
-from gpudoctor.rules.nvidia_state import (
-    cuda_starts,
-    is_installed,
-)
+from gpudoctor.rules.nvidia_state import cuda_starts, is_installed
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    AddLibraryDir,
-    Advice,
-    ChangeDriver,
-)
-from gpudoctor.rules.usage import (
-    PASSTHROUGH_DRIVERS,
-    gpus_in_use,
-    share_severity,
-)
+from gpudoctor.rules.remedies import AddLibraryDir, Advice, ChangeDriver
+from gpudoctor.rules.usage import PASSTHROUGH_DRIVERS, gpus_in_use, share_severity
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Gpu,
-    Snapshot,
-)
+from gpudoctor.snapshot import Gpu, Snapshot
 
 
 @rule("driver.missing", Layer.DRIVER, order=0, echo_of=causes.NO_WAY_IN)

@@ -2,25 +2,12 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
-from gpudoctor.rules.nvidia_state import (
-    cuda_starts,
-    is_installed,
-    module_on_disk,
-)
+from gpudoctor.rules.nvidia_state import cuda_starts, is_installed, module_on_disk
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-    Remedy,
-    Repair,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-    share_severity,
-)
+from gpudoctor.rules.remedies import Advice, Remedy, Repair
+from gpudoctor.rules.usage import gpus_in_use, share_severity
 from gpudoctor.rules.words import listing, name_of
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 _NVML_NOT_LOADED = 9
 

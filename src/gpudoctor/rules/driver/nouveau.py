@@ -2,22 +2,12 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
-from gpudoctor.rules.nvidia_state import (
-    NOUVEAU_DRIVERS,
-    is_installed,
-)
+from gpudoctor.rules.nvidia_state import NOUVEAU_DRIVERS, is_installed
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Repair,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-    share_severity,
-)
+from gpudoctor.rules.remedies import Repair
+from gpudoctor.rules.usage import gpus_in_use, share_severity
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("driver.nouveau", Layer.DRIVER, order=1, echo_of=causes.NO_WAY_IN)

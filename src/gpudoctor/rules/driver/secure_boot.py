@@ -4,24 +4,12 @@ from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
 from gpudoctor.rules.driver.nouveau import nouveau
 from gpudoctor.rules.driver.wrong_module_flavor import wrong_module_flavor
-from gpudoctor.rules.nvidia_state import (
-    module_on_disk,
-)
+from gpudoctor.rules.nvidia_state import module_on_disk
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-    Repair,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-    share_severity,
-)
+from gpudoctor.rules.remedies import Advice, Repair
+from gpudoctor.rules.usage import gpus_in_use, share_severity
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    VENDOR_NAMES,
-    Snapshot,
-    Vendor,
-)
+from gpudoctor.snapshot import VENDOR_NAMES, Snapshot, Vendor
 
 
 @rule("driver.secure-boot", Layer.DRIVER, order=5, echo_of=causes.WRONG_DRIVER)

@@ -2,24 +2,12 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
-from gpudoctor.rules.nvidia_state import (
-    NOUVEAU_DRIVERS,
-    module_on_disk,
-    unproven_gpus,
-)
+from gpudoctor.rules.nvidia_state import NOUVEAU_DRIVERS, module_on_disk, unproven_gpus
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeDriver,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-    share_severity,
-)
+from gpudoctor.rules.remedies import ChangeDriver
+from gpudoctor.rules.usage import gpus_in_use, share_severity
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Gpu,
-    Snapshot,
-)
+from gpudoctor.snapshot import Gpu, Snapshot
 from gpudoctor.versions import major
 
 

@@ -4,16 +4,10 @@ from gpudoctor.findings import Severity
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.usage import gpus_in_use
 from gpudoctor.rules.words import start_evidence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("driver.unresponsive", Layer.RUNTIME, order=9, echo_of=causes.NO_START)

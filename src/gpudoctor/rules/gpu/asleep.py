@@ -2,13 +2,9 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-)
+from gpudoctor.rules.usage import gpus_in_use
 from gpudoctor.rules.words import name_of, sentence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("gpu.asleep", Layer.GPU, order=8)

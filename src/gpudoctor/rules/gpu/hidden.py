@@ -2,21 +2,11 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-    Remedy,
-    SetVariable,
-)
-from gpudoctor.rules.usage import (
-    numbered_gpus,
-    vendors_in_use,
-)
+from gpudoctor.rules.remedies import Advice, Remedy, SetVariable
+from gpudoctor.rules.usage import numbered_gpus, vendors_in_use
 from gpudoctor.rules.visibility import Filter, filters
 from gpudoctor.rules.words import start_evidence
-from gpudoctor.snapshot import (
-    Snapshot,
-    Vendor,
-)
+from gpudoctor.snapshot import Snapshot, Vendor
 
 
 @rule("gpu.hidden", Layer.RUNTIME, order=1, echo_of=("container.no-gpu",))

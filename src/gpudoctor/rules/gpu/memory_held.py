@@ -2,14 +2,9 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-)
+from gpudoctor.rules.usage import gpus_in_use
 from gpudoctor.rules.words import listing, name_of, place_of
-from gpudoctor.snapshot import (
-    Gpu,
-    Snapshot,
-)
+from gpudoctor.snapshot import Gpu, Snapshot
 
 _MOST = 0.5
 

@@ -2,17 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-    share_severity,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.usage import gpus_in_use, share_severity
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("gpu.no-bar", Layer.GPU, order=3)

@@ -3,12 +3,8 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("gpu.none", Layer.GPU, order=1, echo_of=causes.NO_WAY_IN)

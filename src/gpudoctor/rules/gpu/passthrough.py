@@ -2,17 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.rules.usage import (
-    PASSTHROUGH_DRIVERS,
-    gpus_in_use,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.usage import PASSTHROUGH_DRIVERS, gpus_in_use
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("gpu.passthrough", Layer.GPU, order=2)

@@ -2,16 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.usage import gpus_in_use
 from gpudoctor.rules.words import listing, place_of, sentence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 _CAUSES = {
     "thermal": ("heat", "Improve its cooling: clean the fans and heat sink, and check the airflow"),

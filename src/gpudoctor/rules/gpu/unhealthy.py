@@ -1,22 +1,12 @@
 from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix, Row
-from gpudoctor.rules.nvidia_state import (
-    cuda_error,
-)
+from gpudoctor.rules.nvidia_state import cuda_error
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-    share_severity,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.usage import gpus_in_use, share_severity
 from gpudoctor.rules.words import place_of, sentence
-from gpudoctor.snapshot import (
-    Gpu,
-    Snapshot,
-)
+from gpudoctor.snapshot import Gpu, Snapshot
 
 _UNKNOWN_ERROR = 999  # one lost GPU can keep CUDA from starting on all
 

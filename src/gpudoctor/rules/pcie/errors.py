@@ -3,13 +3,9 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.links import readings
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
+from gpudoctor.rules.remedies import Advice
 from gpudoctor.rules.words import listing, place_of
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 from gpudoctor.snapshot.gpu import GIGATRANSFERS
 
 _NOTABLE = 1000

@@ -5,9 +5,7 @@ from gpudoctor.rules import causes
 from gpudoctor.rules.links import readings
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("pcie.idle-downshift", Layer.LINK, order=9, echo_of=(*causes.NO_DRIVER, "pcie.odd-link"))

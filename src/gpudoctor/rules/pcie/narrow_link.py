@@ -3,13 +3,9 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.links import Reading, readings
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
+from gpudoctor.rules.remedies import Advice
 from gpudoctor.rules.words import place_of, sentence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("pcie.narrow-link", Layer.LINK, order=2, echo_of=("gpu.unhealthy",))

@@ -3,13 +3,9 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.links import Reading, describe, readings
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
+from gpudoctor.rules.remedies import Advice
 from gpudoctor.rules.words import place_of, sentence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 _FEWEST_SIBLINGS = 3
 _FASTEST_IDLE_GEN = 2  # NVIDIA's links rest at Gen1 or Gen2

@@ -2,27 +2,12 @@ from collections.abc import Iterator
 
 from gpudoctor.findings import Severity
 from gpudoctor.matrix import Matrix
-from gpudoctor.rules.hsa_override import (
-    effective_arch,
-    override_remedies,
-    variable_for,
-    verdict,
-)
+from gpudoctor.rules.hsa_override import effective_arch, override_remedies, variable_for, verdict
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Remedy,
-    SetVariable,
-)
+from gpudoctor.rules.remedies import Remedy, SetVariable
 from gpudoctor.rules.rocm_code import stack_has_code
-from gpudoctor.rules.usage import (
-    main_gpus,
-    share_severity,
-    vendors_in_use,
-)
-from gpudoctor.snapshot import (
-    Gpu,
-    Snapshot,
-)
+from gpudoctor.rules.usage import main_gpus, share_severity, vendors_in_use
+from gpudoctor.snapshot import Gpu, Snapshot
 
 _IMPACTS = {
     "malformed": "ROCm cannot read it, and finds no GPU at all.",

@@ -1,24 +1,13 @@
 from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
-from gpudoctor.rules.hsa_override import (
-    effective_arch,
-    verdict,
-)
+from gpudoctor.rules.hsa_override import effective_arch, verdict
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
+from gpudoctor.rules.remedies import Advice
 from gpudoctor.rules.rocm_code import choose_only, stack_has_code
-from gpudoctor.rules.usage import (
-    vendors_in_use,
-    visible_gpus,
-)
+from gpudoctor.rules.usage import vendors_in_use, visible_gpus
 from gpudoctor.rules.words import listing
-from gpudoctor.snapshot import (
-    Gpu,
-    Snapshot,
-)
+from gpudoctor.snapshot import Gpu, Snapshot
 
 
 @rule("rocm.integrated-gpu", Layer.RUNTIME, order=3)

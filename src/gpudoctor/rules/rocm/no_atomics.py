@@ -3,18 +3,10 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.rules.usage import (
-    gpus_in_use,
-    share_severity,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.rules.usage import gpus_in_use, share_severity
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Gpu,
-    Snapshot,
-)
+from gpudoctor.snapshot import Gpu, Snapshot
 
 
 @rule("rocm.no-atomics", Layer.DRIVER, order=7, echo_of=causes.NO_HARDWARE)

@@ -1,15 +1,9 @@
 from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
-from gpudoctor.rules.hsa_override import (
-    VARIABLE,
-    effective_arch,
-    override_remedies,
-)
+from gpudoctor.rules.hsa_override import VARIABLE, effective_arch, override_remedies
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeToolkit,
-)
+from gpudoctor.rules.remedies import ChangeToolkit
 from gpudoctor.rules.rocm_code import toolkit_has_code
 from gpudoctor.rules.usage import (
     main_gpus,
@@ -19,9 +13,7 @@ from gpudoctor.rules.usage import (
     vendors_in_use,
 )
 from gpudoctor.rules.words import name_of
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("rocm.unsupported-gpu", Layer.TOOLKIT, echo_of=("rocm.bad-override", "build.no-kernels-for-gpu"))

@@ -2,22 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeToolkit,
-    SetVariable,
-)
-from gpudoctor.rules.usage import (
-    toolkit_severity,
-)
+from gpudoctor.rules.remedies import ChangeToolkit, SetVariable
+from gpudoctor.rules.usage import toolkit_severity
 from gpudoctor.rules.words import listing
-from gpudoctor.snapshot import (
-    HOME_VARIABLES,
-    STACK_NAMES,
-    STACK_OF,
-    Snapshot,
-    Stack,
-    Toolkit,
-)
+from gpudoctor.snapshot import HOME_VARIABLES, STACK_NAMES, STACK_OF, Snapshot, Stack, Toolkit
 from gpudoctor.versions import minor_release
 
 

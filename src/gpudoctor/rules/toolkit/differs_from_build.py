@@ -2,19 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeBuild,
-    ChangeToolkit,
-)
-from gpudoctor.rules.usage import (
-    compiling_toolkit,
-)
+from gpudoctor.rules.remedies import ChangeBuild, ChangeToolkit
+from gpudoctor.rules.usage import compiling_toolkit
 from gpudoctor.rules.words import listing, toolkit_evidence
-from gpudoctor.snapshot import (
-    STACK_NAMES,
-    STACK_OF,
-    Snapshot,
-)
+from gpudoctor.snapshot import STACK_NAMES, STACK_OF, Snapshot
 from gpudoctor.versions import major
 
 

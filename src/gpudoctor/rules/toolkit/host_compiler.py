@@ -2,18 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeCompiler,
-    ChangeToolkit,
-)
-from gpudoctor.rules.usage import (
-    compiling_toolkit,
-    toolkit_severity,
-)
+from gpudoctor.rules.remedies import ChangeCompiler, ChangeToolkit
+from gpudoctor.rules.usage import compiling_toolkit, toolkit_severity
 from gpudoctor.rules.words import toolkit_evidence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 from gpudoctor.versions import major
 
 _NAMES = {"gcc": "GCC", "clang": "Clang"}

@@ -2,17 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeToolkit,
-)
-from gpudoctor.rules.usage import (
-    compiling_toolkit,
-    main_gpus,
-)
+from gpudoctor.rules.remedies import ChangeToolkit
+from gpudoctor.rules.usage import compiling_toolkit, main_gpus
 from gpudoctor.rules.words import listing, name_of, toolkit_evidence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 from gpudoctor.versions import numbers
 
 

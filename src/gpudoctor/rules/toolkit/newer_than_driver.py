@@ -3,19 +3,10 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeDriver,
-    ChangeToolkit,
-)
-from gpudoctor.rules.usage import (
-    codegen_severity,
-    outruns_driver,
-    selected_toolkit,
-)
+from gpudoctor.rules.remedies import ChangeDriver, ChangeToolkit
+from gpudoctor.rules.usage import codegen_severity, outruns_driver, selected_toolkit
 from gpudoctor.rules.words import toolkit_evidence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 from gpudoctor.versions import numbers
 
 

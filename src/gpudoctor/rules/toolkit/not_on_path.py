@@ -2,16 +2,9 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeToolkit,
-)
-from gpudoctor.rules.usage import (
-    vendors_in_use,
-)
-from gpudoctor.snapshot import (
-    STACK_OF,
-    Snapshot,
-)
+from gpudoctor.rules.remedies import ChangeToolkit
+from gpudoctor.rules.usage import vendors_in_use
+from gpudoctor.snapshot import STACK_OF, Snapshot
 
 _COMPILERS = {"cuda": "nvcc", "rocm": "hipcc"}
 

@@ -2,19 +2,10 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    ChangeToolkit,
-)
-from gpudoctor.rules.usage import (
-    codegen_severity,
-    compiling_toolkit,
-    main_gpus,
-    share_severity,
-)
+from gpudoctor.rules.remedies import ChangeToolkit
+from gpudoctor.rules.usage import codegen_severity, compiling_toolkit, main_gpus, share_severity
 from gpudoctor.rules.words import name_of, toolkit_evidence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 from gpudoctor.versions import numbers
 
 

@@ -1,17 +1,11 @@
 from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
-from gpudoctor.rules.nvidia_state import (
-    cuda_starts,
-)
+from gpudoctor.rules.nvidia_state import cuda_starts
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Repair,
-)
+from gpudoctor.rules.remedies import Repair
 from gpudoctor.rules.words import start_evidence
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("wsl.linux-driver", Layer.PLATFORM, order=4, echo_of=("wsl.version-1",))

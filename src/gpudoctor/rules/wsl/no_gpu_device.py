@@ -1,17 +1,10 @@
 from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
-from gpudoctor.rules.nvidia_state import (
-    cuda_starts,
-)
+from gpudoctor.rules.nvidia_state import cuda_starts
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    AddLibraryDir,
-    Advice,
-)
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.rules.remedies import AddLibraryDir, Advice
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("wsl.no-gpu-device", Layer.PLATFORM, order=3, echo_of=("container.no-gpu",))

@@ -2,12 +2,8 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
-from gpudoctor.rules.remedies import (
-    Advice,
-)
-from gpudoctor.snapshot import (
-    Snapshot,
-)
+from gpudoctor.rules.remedies import Advice
+from gpudoctor.snapshot import Snapshot
 
 
 @rule("wsl.version-1", Layer.PLATFORM, order=1)
