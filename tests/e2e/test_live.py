@@ -2,10 +2,12 @@
 
 import json
 
+import msgspec
 import pytest
 from typer.testing import CliRunner
 
 from gpudoctor.cli.app import build
+from gpudoctor.findings import CheckReport
 from tests.e2e import machines
 from tests.rig.machine import HOSTNAME, LOGIN
 from tests.rig.score import try_case
@@ -25,7 +27,10 @@ def test_diagnosis(name, tmp_path):
     saved = tmp_path / "report.json"
     saved.write_text(text)
     replayed = CliRunner().invoke(build(("check",)), ["check", "--json", "--from", str(saved)])
-    assert json.loads(replayed.stdout) == result.report
+    # As values, since on Python 3.10 an empty tuple may be written where it could be left out.
+    assert msgspec.json.decode(replayed.stdout, type=CheckReport) == msgspec.json.decode(
+        text, type=CheckReport
+    )
 
 
 def test_saved_snapshot_gives_the_live_findings():
