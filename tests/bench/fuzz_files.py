@@ -9,7 +9,7 @@ import tempfile
 
 import atheris
 
-with atheris.instrument_imports(include=["gpudoctor"]):
+with atheris.instrument_imports(include=["gpudoctor"], exclude=["gpudoctor.rules", "gpudoctor.matrix"]):
     from gpudoctor.matrix import load_matrix
     from tests.binaries.samples import one_of_each
     from tests.inspect.damage import inspect_bytes
