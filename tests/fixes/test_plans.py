@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from gpudoctor.rules.remedies import Advice
 from tests.e2e import machines as cases
 from tests.fixes.machines import DRIVER_PACKAGE, MATRIX, recorded, text_of
 
+BEYOND_US = re.compile("JetPack|only (other )?hardware can help")
 SHELLCHECK = shutil.which("shellcheck", path=f"{os.path.dirname(sys.executable)}:{os.defpath}")
 
 
@@ -31,7 +33,7 @@ def planned(name):
 def test_the_plan_leaves_only_what_hardware_or_the_host_must_mend(name):
     plan, report = planned(name)
     for fault, fix in plan.left:
-        assert any(isinstance(remedy, Advice) for remedy in fault.remedies) or "JetPack" in fix.summary
+        assert any(isinstance(remedy, Advice) for remedy in fault.remedies) or BEYOND_US.search(fix.summary)
     assert bool(report.steps) == (report.status != "ok")
     assert len({step.summary for step in report.steps}) == len(report.steps)
     assert make_plan(plan.after, MATRIX).steps == ()

@@ -10,7 +10,15 @@ from gpudoctor.fixes.toolkits import new_toolkits
 from gpudoctor.fixes.wanted_gpus import Reach, wanted_gpus, wanted_vendor
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault
-from gpudoctor.rules.remedies import ChangeBuild, ChangeDriver, ChangeToolkit, DropLibraryDir, Remedy
+from gpudoctor.rules.remedies import (
+    ChangeBuild,
+    ChangeDriver,
+    ChangeToolkit,
+    DropLibraryDir,
+    InstallLibrary,
+    KeepOneOwner,
+    Remedy,
+)
 from gpudoctor.rules.visibility import CUDA, HIP
 from gpudoctor.rules.words import name_of
 from gpudoctor.snapshot import STACK_NAMES, VENDOR_OF, Host, Snapshot, Stack
@@ -29,7 +37,7 @@ def explain(fault: Fault, snapshot: Snapshot, matrix: Matrix) -> str:
 
 
 def why_not(remedy: Remedy, snapshot: Snapshot, matrix: Matrix) -> str | None:
-    if snapshot.host.jetson and isinstance(remedy, ChangeBuild | ChangeDriver | ChangeToolkit):
+    if snapshot.host.jetson and isinstance(remedy, ChangeBuild | ChangeDriver | ChangeToolkit | KeepOneOwner):
         return "On a Jetson, the driver, CUDA and frameworks go by JetPack: install NVIDIA's for your release"
     if isinstance(remedy, ChangeBuild):
         return _no_build(snapshot, matrix, remedy.build)
@@ -43,6 +51,10 @@ def why_not(remedy: Remedy, snapshot: Snapshot, matrix: Matrix) -> str | None:
         return f"No NVIDIA driver serves {name_of(gpus, arch=True)}{together}"
     if isinstance(remedy, ChangeToolkit):
         return _no_toolkit(snapshot, matrix, remedy.stack)
+    if isinstance(remedy, InstallLibrary):
+        user = f"{remedy.build} and " if remedy.build else ""
+        gpus = wanted_gpus(snapshot, wanted_vendor(snapshot, remedy.build or ""))
+        return f"No known package has a {remedy.soname} that suits {user}{name_of(gpus) or 'this machine'}"
     if isinstance(remedy, DropLibraryDir):
         return (
             f"Remove {remedy.path}, or the package that installed it; its folder cannot leave the search path"

@@ -94,7 +94,10 @@ def _for_uv_project(host: Host, environment: Environment, transaction: Transacti
         "--index",
         f"{index}={transaction.index_url}",
     )
-    return [*notes, add, "# That writes these lines into pyproject.toml:", *(f"#   {line}" for line in lines)]
+    written = ["# That writes these lines into pyproject.toml:", *(f"#   {line}" for line in lines)]
+    if "rocm" not in transaction.index_url:  # a ROCm build's own requirements are not on PyPI
+        written.append("# Add `explicit = true` below them, to keep other packages off that index.")
+    return [*notes, add, *written]
 
 
 def _line(host: Host, *words: str) -> str:

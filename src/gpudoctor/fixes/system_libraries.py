@@ -25,10 +25,14 @@ def install(snapshot: Snapshot, matrix: Matrix, build: Build | None, need: Libra
 
 
 def _rocm(snapshot: Snapshot, matrix: Matrix, build: Build) -> Iterator[Change]:
-    """Only a ROCm of the build's own major has its sonames."""
+    """Only a ROCm with the build's own HIP major has its sonames."""
+    hip = next((abi_of(need) for need in build.libraries if need.name == "amdhip64"), 0) or major(
+        build.runtime
+    )
     for change in new_toolkits(snapshot, matrix, "rocm"):
         kit = change.after.toolkit("rocm")
-        if kit and major(kit.version) == major(build.runtime):
+        release = matrix.rocm_release(kit.version) if kit else None
+        if kit and release and major(release.hip) == hip:
             yield replace(change, after=_with_rocm_libraries(change.after, build, kit.library_dir or ""))
 
 

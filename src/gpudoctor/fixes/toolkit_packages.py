@@ -42,7 +42,7 @@ def cuda_offers(snapshot: Snapshot, matrix: Matrix) -> Iterator[Offer]:
             bool(ceiling) and major(version) < major(ceiling) and not built,
             not (system.packages_cuda(version) or _by_conda(snapshot, version)),
             bool(ceiling) and numbers(version, 2) > numbers(ceiling, 2),
-            version not in map(minor_release, built),
+            version not in _minors(built),
         )
 
     def nearness(release: CudaRelease) -> tuple[int, ...]:
@@ -53,6 +53,11 @@ def cuda_offers(snapshot: Snapshot, matrix: Matrix) -> Iterator[Offer]:
     releases = [each for each in matrix.cuda_releases if all(gpu.arch in each.targets for gpu in gpus)]
     for release in sorted(releases, key=lambda each: (cost(each), nearness(each))):
         yield _cuda(snapshot, system, release.version)
+
+
+def _minors(runtimes: list[str]) -> set[str]:
+    """Some builds state only their major."""
+    return {minor_release(runtime) for runtime in runtimes if "." in runtime}
 
 
 def _by_conda(snapshot: Snapshot, version: str) -> bool:
@@ -98,19 +103,17 @@ def rocm_offers(snapshot: Snapshot, matrix: Matrix) -> Iterator[Offer]:
     """Releases with code for every GPU; first those of the builds' own HIP, then the newest."""
     archs = [gpu.arch for gpu in wanted_gpus(snapshot, "amd")]
     built = [build.runtime for build in snapshot.builds if build.backend == "rocm" and build.runtime]
-    # An unchecked list of targets is no reason to install gigabytes.
+    # Old releases have unsupported code for GPUs that AMD has since given up, and are for old systems.
+    abandoned = set(archs) - set(matrix.rocm_releases[-1].built)
     releases = [
         each
         for each in reversed(matrix.rocm_releases)
-        if all(
-            arch in (each.supported if each.built_recalled and not each.split else each.built)
-            for arch in archs
-        )
+        if set(archs) <= set(each.built) and abandoned <= set(each.supported)
     ]
     releases.sort(
         key=lambda each: (
             bool(built) and major(each.version) not in map(major, built),
-            bool(built) and minor_release(each.version) not in map(minor_release, built),
+            minor_release(each.version) not in _minors(built),
         )
     )
     system = distribution_of(snapshot.host, matrix)

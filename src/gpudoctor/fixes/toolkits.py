@@ -9,6 +9,7 @@ from gpudoctor.fixes import search_path, variables
 from gpudoctor.fixes.change import Change, Step
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.remedies import ChangeToolkit
+from gpudoctor.rules.words import listing
 from gpudoctor.snapshot import HOME_VARIABLES, LibraryFile, LibraryNeed, Snapshot, Stack, Toolkit
 from gpudoctor.versions import major, numbers
 
@@ -45,7 +46,11 @@ def _installed(snapshot: Snapshot, stack: Stack) -> list[Toolkit]:
     wanted = {major(build.runtime) for build in snapshot.frameworks if build.backend == stack}
     ceiling = major(snapshot.nvidia.cuda) if stack == "cuda" else 0
     kits.sort(key=lambda kit: numbers(kit.version), reverse=True)
-    return sorted(kits, key=lambda kit: (0 < ceiling < major(kit.version), major(kit.version) not in wanted))
+    kits.sort(key=lambda kit: (0 < ceiling < major(kit.version), major(kit.version) not in wanted))
+    selected = snapshot.toolkit(stack)
+    if selected and "PATH" not in selected.chosen_by:  # it may lack nothing but its place on PATH
+        kits.sort(key=lambda kit: kit != selected)
+    return kits
 
 
 def with_toolkit(snapshot: Snapshot, kit: Toolkit) -> Change:
@@ -82,7 +87,7 @@ def select(snapshot: Snapshot, kit: Toolkit) -> Change:
     if on_path and not values:
         return Change((), snapshot, _ANSWERS_FOR)
     changed = [*(() if on_path else ("PATH",)), *values]
-    summary = f"Point {' and '.join(changed)} at {kit.label} ({kit.root})"
+    summary = f"Point {listing(changed)} at {kit.label} ({kit.root})"
     change = variables.assign(snapshot, values, summary)
     step = change.steps[0]
     if not on_path:

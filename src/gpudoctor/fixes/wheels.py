@@ -111,7 +111,7 @@ def _install(
     cudnn = requirements.get("cudnn", "").partition("==")[2]
     names = listing(f"cuDNN {minor_release(cudnn)}" if name == "cudnn" else name for name in requirements)
     summary = f"Install {names} for CUDA {cuda} from NVIDIA's wheels" + ", apart from the others" * aside
-    transaction = Transaction(wheels, options=("--no-deps", "--upgrade", "--target", site))
+    transaction = Transaction(wheels, options=("--upgrade", "--target", site))
     after = snapshot
     if not aside:
         rivals = (
