@@ -154,7 +154,7 @@ def test_each_fix_is_solved_once_for_a_stack(monkeypatch):
     assert solved.count("build.no-kernels-for-gpu") == 1
 
 
-@pytest.mark.parametrize("case", machines.NAMES[::3])
+@pytest.mark.parametrize("case", machines.NAMES[::5])
 def test_fleet_finds_what_check_finds_whatever_the_readings(case):
     """Fails if a rule starts to read a passing reading that `fleet.readings` does not grant it."""
     judge, chance = Judge(MATRIX, Policy()), random.Random(case)

@@ -57,6 +57,7 @@ def verdict(snapshot, text):
         ("rtx5060ti-torch-cu124", "arch=blackwell", "torch"),
         ("driver-missing-cloud-t4", "model=T4", "gpus>=1"),
         ("docker-without-gpus-rtx2080ti", "gpus=0", "vram>=1GB"),
+        ("ok-docker-compute-only", "gpus=1", "gpus>=2"),
         ("no-gpu-intel-laptop", "gpus=0", "vendor!=amd"),
     ],
 )

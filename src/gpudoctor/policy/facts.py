@@ -15,14 +15,20 @@ def main_gpus(snapshot: Snapshot) -> tuple[Gpu, ...]:
 
 def usable_gpus(snapshot: Snapshot) -> tuple[Gpu, ...]:
     """Those that answer and that the driver lists, which in a container is those that it was given."""
-    probed = snapshot.source == "probes"
     return tuple(
         gpu
         for gpu in main_gpus(snapshot)
-        if not gpu.health.lost
-        and gpu.mig_instances != 0
-        and (gpu.index is not None or (not probed and gpu.kernel_driver in (None, "nvidia", "amdgpu")))
+        if not gpu.health.lost and gpu.mig_instances != 0 and _is_listed(gpu, snapshot)
     )
+
+
+def _is_listed(gpu: Gpu, snapshot: Snapshot) -> bool:
+    if gpu.index is not None:
+        return True
+    if snapshot.source != "probes":  # a paste need not number its GPUs
+        return gpu.kernel_driver in (None, "nvidia", "amdgpu")
+    start = snapshot.nvidia.cuda_start  # a container may have CUDA without NVML
+    return start is not None and gpu.address in start.order
 
 
 def memory_mib(gpu: Gpu) -> int | None:

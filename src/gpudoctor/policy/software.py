@@ -17,7 +17,7 @@ _FRAMEWORKS = (
     "llama-cpp-python", "torchvision", "torchaudio", "triton", "xformers", "flash-attn", "bitsandbytes",
     "deepspeed", "vllm", "faster-whisper",
 )  # fmt: skip
-# Only warnings where another framework works, but they are the end of this one.
+# Even as warnings, these fail some of the build's work: on one GPU, or in one library.
 _FATAL = ("build.no-kernels-for-gpu", "build.needs-newer-driver", "build.companion-mismatch", "library.")
 
 
@@ -93,7 +93,7 @@ def _flaw(build: Build, report: CheckReport) -> str | None:
     if build.vendor and not report.snapshot.gpus_of(build.vendor):
         return f"is built for {VENDOR_NAMES[build.vendor]} GPUs, and none was found"
     fatal = next((finding for finding in report.findings if _stops(finding, build)), None)
-    return f"cannot work ({fatal.id})" if fatal else None
+    return f"has the fault {fatal.id}" if fatal else None
 
 
 def _stops(finding: Finding, build: Build) -> bool:
