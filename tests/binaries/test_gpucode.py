@@ -34,8 +34,9 @@ def test_a_target_of_a_few_kernels_is_partial(tmp_path):
 
 
 def test_many_tuned_kernels_do_not_make_the_portable_targets_partial():
-    data = samples.container("sm_75", "sm_80") * 5 + samples.container("sm_90a") * 100
-    assert read(data).targets == ("sm_75", "sm_80", "sm_90a")
+    data = samples.container("sm_75", "sm_80", "sm_86") * 12
+    data += (samples.container("sm_90a") + samples.container("sm_100", "sm_120")) * 100
+    assert read(data).targets == ("sm_75", "sm_80", "sm_86", "sm_90a", "sm_100", "sm_120")
 
 
 @seeded

@@ -38,6 +38,13 @@ def test_nvcc(tmp_path, flags, targets):
         assert as_cuobjdump_names(code.targets) == listed_by_cuobjdump(cuobjdump, tmp_path / "k")
 
 
+def test_a_program_without_kernels_is_tied_to_no_gpu(tmp_path):
+    (tmp_path / "k.cu").write_text("int main() { return cudaFree(0); }")
+    output(need("nvcc"), "k.cu", "-o", "k", "-arch=sm_80", cwd=tmp_path)
+    code = survey(str(tmp_path / "k")).binaries[0].code
+    assert (code.targets, code.partial) == ((), ("sm_80", "compute_80"))
+
+
 def test_hipcc(tmp_path):
     hipcc = need("hipcc")
     (tmp_path / "k.hip").write_text(f"#include <hip/hip_runtime.h>\n{KERNEL}")

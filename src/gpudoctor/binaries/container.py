@@ -9,3 +9,4 @@ class Container(NamedTuple):
     targets: frozenset[str]
     ptx_isa: tuple[int, int] | None = None  # the newest in it
     cuda: str | None = None  # the toolkit that compiled it, where that was read
+    hollow: bool = False  # it is known to hold no kernel: nvcc emits these for files without any

@@ -13,6 +13,7 @@ from gpudoctor.binaries.errors import BinaryError
 from gpudoctor.binaries.source import File, Part, Source
 
 FEW = 0.25  # of the containers that the commonest target is in
+PORTABLE_SHARE = 0.08  # below it, the containers for several GPUs are the exceptions
 HEAD_SIZE = 512
 
 _Span = tuple[int, int]
@@ -95,18 +96,18 @@ def _embedded(
 
 def summarise(containers: Iterable[Container]) -> GpuCode:
     counts: Counter[str] = Counter()
-    portable: Counter[str] = Counter()  # in containers that were compiled for several GPUs
+    # Of the containers with kernels that were compiled for at least one, two and three GPUs.
+    by_breadth: list[Counter[str]] = [Counter(), Counter(), Counter()]
     isa = cuda = None
     for container in containers:
         counts.update(container.targets)
+        gpus = {target.partition("_")[2].rstrip("af") or target for target in container.targets}
+        for tally in () if container.hollow else by_breadth[: len(gpus)]:
+            tally.update(container.targets)
         cuda = cuda or container.cuda
-        if len({target.partition("_")[2].rstrip("af") or target for target in container.targets}) > 1:
-            portable.update(container.targets)
         if container.ptx_isa:
             isa = max(isa or (0, 0), container.ptx_isa)
-    # Libraries such as cuBLAS add thousands of kernels that are tuned for one GPU each. Those say
-    # nothing against a target that all the portable code has.
-    main = _common(counts) | _common(portable) if portable else set(counts)
+    main = _main_targets(by_breadth)
     ordered = sorted(counts, key=target_order)
     return GpuCode(
         targets=tuple(target for target in ordered if target in main),
@@ -117,9 +118,19 @@ def summarise(containers: Iterable[Container]) -> GpuCode:
     )
 
 
-def _common(counts: Counter[str]) -> set[str]:
-    most = max(counts.values())
-    return {target for target, count in counts.items() if count >= FEW * most}
+def _main_targets(by_breadth: list[Counter[str]]) -> set[str]:
+    """Libraries such as cuBLASLt add thousands of kernels that are tuned for one or two GPUs each. Those say
+    nothing against a target that all the portable code has."""
+    if not by_breadth[1]:
+        return set(by_breadth[0])
+    peaks = [max(tally.values(), default=0) for tally in by_breadth]
+    return {
+        target
+        for tally, peak in zip(by_breadth, peaks, strict=True)
+        if peak >= PORTABLE_SHARE * peaks[0]
+        for target, count in tally.items()
+        if count >= FEW * peak
+    }
 
 
 def target_order(target: str) -> tuple[bool, bool, int, str]:

@@ -26,6 +26,13 @@ def toolkit_of(head: bytes) -> str | None:
     return release[1].decode() if release else None
 
 
+def is_hollow(head: bytes) -> bool:
+    """Whether it is a whole cubin from nvcc without a function, each of which has a .text.NAME section."""
+    return (
+        head.startswith(MAGIC) and len(head) < HEAD_SIZE and bool(toolkit_of(head)) and b".text." not in head
+    )
+
+
 def read_cubin(file: Elf) -> Container:
     if noted := file.search(".note.nv.tkinfo", _NOTED_TARGET):
         target = noted[1].decode()

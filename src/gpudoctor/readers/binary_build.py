@@ -42,7 +42,7 @@ def whole_build(survey: Survey, target: Snapshot, matrix: Matrix) -> Build | Non
 def build_of(
     name: str, version: str, binaries: Sequence[Binary], target: Snapshot, matrix: Matrix
 ) -> Build | None:
-    with_code = [each for each in binaries if each.code.counts] or binaries
+    with_code = [each for each in binaries if each.code.targets] or binaries
     # That the vendor's libraries, which wheels bundle, cover a GPU says nothing of the wheel's own code.
     with_code = [each for each in with_code if not VENDOR_LIBRARY.match(each.name)] or with_code
     stacks = sorted({stack for each in with_code for stack in stacks_of(each)})

@@ -60,7 +60,7 @@ def _code_rows(file: InspectedFile, verbose: bool) -> Iterator[tuple[str, str]]:
     yield "machine code" if main else "GPU code", listed([each for each in main if each not in ptx]) or "none"
     if any("_" in each for each in main):
         yield "PTX", f"{listed(ptx)}, ISA {file.ptx_isa}" if ptx else "none"
-    yield "a few kernels", listed(list(file.partial_targets))
+    yield "a few kernels" if main else "empty stubs", listed(list(file.partial_targets))
 
 
 def _print_row(console: Console, label: str, text: str) -> None:

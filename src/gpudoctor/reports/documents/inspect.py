@@ -56,9 +56,9 @@ def inspect_report(
         findings += _stragglers(survey, target, matrix)
     held = {each.name for each in survey.binaries}
     unchecked = [Unchecked(gap.what, gap.why) for gap in (*survey.gaps, *(target.gaps if build else ()))]
-    if build and not any(each.targets for each in files):
+    if build and not any(each.code.targets for each in survey.binaries):
         unchecked.append(
-            Unchecked("its kernels", "it holds none: it compiles them, or its libraries have them")
+            Unchecked("its kernels", "none is in sight: it may compile or unpack them, or call a library")
         )
     return InspectReport(
         status=status_of(findings),
