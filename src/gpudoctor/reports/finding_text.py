@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from gpudoctor.findings import Finding, Fix, Report, Unchecked
+from gpudoctor.findings import CheckReport, Finding, Fix, Report, Unchecked
 from gpudoctor.reports.console import STYLES, mark, plain, printable
 
 _VERDICTS = {
@@ -95,6 +95,8 @@ def print_verdict(console: Console, report: Report) -> None:
         verdict = "This machine misses its requirements"
     elif blamed == {"check.incomplete"}:
         verdict = "No problem found, but the check is incomplete"
+    elif report.status == "ok" and isinstance(report, CheckReport) and report.snapshot.source == "paste":
+        verdict = "No problem found in what the text shows"
     console.print()
     lead = Text.assemble(mark(console, report.status), " ")
     print_hanging(console, lead, f"{verdict}{f': {tally}' * bool(tally)}.", f"bold {STYLES[report.status]}")

@@ -7,6 +7,7 @@ from gpudoctor.rules.library import _needs
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import KeepOneOwner
 from gpudoctor.rules.usage import build_severity
+from gpudoctor.rules.words import listing
 from gpudoctor.snapshot import Build, Package, Snapshot
 
 _HARMLESS = "It works today. Removing or upgrading either one may break the other."
@@ -33,7 +34,9 @@ def duplicate(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
         if winner and not any(each.name in (provides, winner.name) for each in snapshot.frameworks):
             # Each copy of a framework brings libraries and companions, so only overwriting is news.
             losers = [package for package in losers if package.location == winner.location]
-        if winner and losers:
+        if snapshot.source == "paste" and len({package.name for package in rivals if package.active}) > 1:
+            yield _undecided(provides, rivals)
+        elif winner and losers:
             judge = _of_library if provides.startswith("nvidia/") else _of_import
             severity, impact, subject = judge(snapshot, matrix, winner, losers)
             yield Fault(
@@ -44,6 +47,17 @@ def duplicate(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
                 remedies=(KeepOneOwner(provides),),
                 subject=subject,
             )
+
+
+def _undecided(provides: str, rivals: list[Package]) -> Fault:
+    """A package list shows the rivals, but not which came last. NVIDIA's wheels often overlap harmlessly."""
+    return Fault(
+        "note" if provides.startswith("nvidia/") else "warning",
+        f"{listing(package.name for package in rivals)} overwrite each other",
+        impact="Only the one that was installed last works.",
+        remedies=(KeepOneOwner(provides),),
+        subject=provides,
+    )
 
 
 def _of_import(
