@@ -1,7 +1,7 @@
 """Scores gpudoctor, env-doctor and cuda-doctor on the baseline cases. Run it with `make score-peers`.
 
 The peers have other ids and fixes, so only each tool's own overall verdict counts. Takes the virtual
-environment that holds them, made with this Python. Prints the table of docs/testing.md.
+environment that holds them, made with this Python. Prints a Markdown table.
 """
 
 import json
