@@ -30,8 +30,6 @@ Assume = Annotated[
     list[str] | None,
     typer.Option("--assume", metavar="KEY=VALUE", help="Judge the machine as if this were so: driver=580."),
 ]
-Deep = Annotated[bool, typer.Option("--deep", help="Read the GPU code of every installed library. Slower.")]
-Identify = Annotated[bool, typer.Option("--identify", help="Keep the host name, GPU UUIDs and user paths.")]
 Formats = Annotated[
     Format | None, typer.Option("--format", help="By default text, or what -o's ending names.")
 ]
@@ -41,7 +39,7 @@ def command(
     python: options.Python = None,
     source: options.From = None,
     assume: Assume = None,
-    deep: Deep = False,
+    deep: options.Deep = False,
     require: gate.Require = None,
     ignore: gate.Ignore = None,
     fail_on: gate.Fail = None,
@@ -51,13 +49,13 @@ def command(
     format: Formats = None,
     output: options.Output = None,
     verbose: options.Verbose = False,
-    identify: Identify = False,
+    identify: options.Identify = False,
     timeout: options.Timeout = options.DEFAULT_TIMEOUT_S,
     compat: options.Compat = None,
 ) -> None:
     """Diagnose this machine, or a saved or pasted one."""
     format = gate.chosen_format(Format, format, as_json, output)
-    snapshot = _snapshot(source, python, timeout, deep, identify)  # first: its children work while we import
+    snapshot = _snapshot(source, python, timeout, deep, identify)
 
     from gpudoctor.fixes import check_report
     from gpudoctor.matrix import load_matrix

@@ -51,6 +51,6 @@ def command(
 
 
 def _name(source: str | None) -> str:
-    from gpudoctor.fleet.files import legible
+    from gpudoctor.snapshot.storage import legible
 
     return "this machine" if source is None else "standard input" if source == "-" else legible(source)

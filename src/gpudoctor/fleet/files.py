@@ -10,7 +10,7 @@ import msgspec
 from gpudoctor.errors import InputError
 from gpudoctor.policy import Recorded
 from gpudoctor.snapshot import Snapshot
-from gpudoctor.snapshot.storage import decode
+from gpudoctor.snapshot.storage import decode, legible
 
 _ENDING = re.compile(r"(?<=[^/\\])\.(json|md|txt|log)$", re.IGNORECASE)
 _QUICK_BYTES = 1 << 20
@@ -67,11 +67,6 @@ def _recorded(data: bytes) -> Recorded:
         tuple(each.subject for each in findings if each.id == "require.unmet"),
         frozenset(each.id for each in findings if each.waived),
     )
-
-
-def legible(path: str) -> str:
-    """A file's name need not be UTF-8, but JSON must be."""
-    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def _files_in(folder: str) -> Iterator[str]:

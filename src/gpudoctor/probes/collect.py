@@ -20,6 +20,7 @@ from gpudoctor.probes.python import inspect_environment
 from gpudoctor.probes.tasks import Task
 from gpudoctor.snapshot import Gap, Snapshot
 from gpudoctor.snapshot.privacy import map_text, redact
+from gpudoctor.snapshot.storage import legible
 
 # Children get this share of the time, so that their silence is still recorded before the deadline.
 _CHILD_SHARE = 0.85
@@ -49,7 +50,7 @@ def collect(
             Task("Starting HIP", lambda: with_hip(joined, patience)).result(deadline + 0.1, gaps) or joined
         )
     snapshot = replace(snapshot, gaps=(*snapshot.gaps, *gaps, *_blind_spots(snapshot)))
-    return map_text(snapshot if identify else redact(snapshot), _valid_unicode)
+    return map_text(snapshot if identify else redact(snapshot), legible)
 
 
 def _hardware(snapshot: Snapshot, loader: Loader, deadline: float) -> Snapshot:
@@ -98,8 +99,3 @@ def _blind_spots(snapshot: Snapshot) -> list[Gap]:
     elif any(gpu.link and not gpu.link.slot_width and not gpu.integrated for gpu in snapshot.gpus or ()):
         gaps.append(Gap("PCIe slot", f"not visible {'under WSL2' if host.wsl else 'from this machine'}"))
     return gaps
-
-
-def _valid_unicode(text: str) -> str:
-    """A file name that is not UTF-8 cannot go in JSON as it is."""
-    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")

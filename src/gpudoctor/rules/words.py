@@ -42,4 +42,4 @@ def start_evidence(call: str, start: Start | None) -> tuple[str, ...]:
 
 
 def toolkit_evidence(toolkit: Toolkit) -> tuple[str, ...]:
-    return (f"the compiler is {toolkit.compiler}",) if toolkit.compiler else ()
+    return (f"its compiler is {toolkit.compiler}",) if toolkit.compiler else ()

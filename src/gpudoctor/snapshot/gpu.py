@@ -1,7 +1,5 @@
 """A GPU, its link and its health."""
 
-import re
-
 from gpudoctor.snapshot.record import Record, Vendor
 
 GIGATRANSFERS = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}  # a lane, by PCIe generation
@@ -85,5 +83,5 @@ class Gpu(Record, frozen=True):
     @property
     def label(self) -> str:
         """The name as people say it: "RTX 4060"."""
-        short = re.sub(r"^((NVIDIA|AMD|GeForce) )+", "", self.name or "")
+        short = (self.name or "").removeprefix("NVIDIA ").removeprefix("AMD ").removeprefix("GeForce ")
         return short or f"{self.vendor.upper()} GPU {self.pci_id or self.arch or ''}".strip()

@@ -37,3 +37,8 @@ def decode(data: bytes, name: str) -> Snapshot:
         raise InputError(f"{name} is not a valid snapshot: {error}") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{name} is truncated or damaged: {error}") from None
+
+
+def legible(text: str) -> str:
+    """A file's name need not be UTF-8, but JSON must be."""
+    return text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -8,8 +8,9 @@ import msgspec
 from gpudoctor.errors import InputError
 from gpudoctor.findings import SCHEMA_VERSION, WEIGHT, Status
 from gpudoctor.fleet import groups
-from gpudoctor.fleet.files import legible, read_machine
+from gpudoctor.fleet.files import read_machine
 from gpudoctor.fleet.judging import Judge
+from gpudoctor.snapshot.storage import legible
 
 
 class Machine(msgspec.Struct, frozen=True):

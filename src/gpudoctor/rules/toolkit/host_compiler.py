@@ -39,6 +39,6 @@ def host_compiler(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
             "warning" if recalled else toolkit_severity(snapshot),
             f"{toolkit.label} accepts {name} up to {newest}, and the default is {compiler.version}",
             "nvcc refuses to compile anything.",
-            (*toolkit_evidence(toolkit), *[f"it would run {compiler.path}"] * bool(compiler.path)),
+            (*toolkit_evidence(toolkit), *[f"which runs {compiler.path}"] * bool(compiler.path)),
             (ChangeCompiler(), ChangeToolkit("cuda")),
         )

@@ -1,0 +1,37 @@
+"""The fault of a toolkit that cannot name a GPU's target, whichever of the two is the older."""
+
+from collections.abc import Callable, Iterator
+
+from gpudoctor.matrix import Architecture, Matrix
+from gpudoctor.rules.registry import Fault
+from gpudoctor.rules.remedies import ChangeToolkit
+from gpudoctor.rules.usage import codegen_severity, compiling_toolkit, main_gpus, share_severity
+from gpudoctor.rules.words import name_of, toolkit_evidence
+from gpudoctor.snapshot import Snapshot
+
+
+def untargeted(
+    snapshot: Snapshot,
+    matrix: Matrix,
+    obstacle: Callable[[Architecture, str], str | None],
+    verb: str,
+    impact: str,
+) -> Iterator[Fault]:
+    """`obstacle` says why a CUDA release cannot target an architecture, or gives None."""
+    toolkit, gpus = compiling_toolkit(snapshot), main_gpus(snapshot, "nvidia")
+    if not toolkit or not toolkit.version:
+        return
+    reasons = {
+        gpu: reason
+        for gpu in gpus
+        if (architecture := matrix.architecture(gpu.arch))
+        and (reason := obstacle(architecture, toolkit.version))
+    }
+    if stranded := list(reasons):
+        yield Fault(
+            share_severity(stranded, gpus) if codegen_severity(snapshot, toolkit) == "error" else "warning",
+            f"{toolkit.label} {verb} for {name_of(stranded, arch=True)}",
+            impact,
+            (*toolkit_evidence(toolkit), *dict.fromkeys(reasons.values())),
+            (ChangeToolkit("cuda"),),
+        )
