@@ -13,6 +13,8 @@ SCOPES: tuple[Scope, ...] = ("variable", "package", "toolkit", "driver", "host")
 # Variables point at what has been installed, and a driver's reboot ends the session.
 _RUN_ORDER: tuple[Scope, ...] = ("package", "toolkit", "variable", "driver", "host")
 
+_AS_ROOT = ("sudo ", "apt ", "dnf ", "pacman ", "zypper ", "amdgpu-install ")  # containers have no sudo
+
 REBOOT = "sudo reboot"
 
 
@@ -38,8 +40,7 @@ class Step(msgspec.Struct, frozen=True):
 
     def as_fix(self) -> Fix:
         commands = (*self.setup, *self.commands)
-        needs_root = any(command.startswith("sudo ") or "| sudo " in command for command in commands)
-        needs_root = needs_root or self.scope == "driver"
+        needs_root = self.scope == "driver" or any(command.startswith(_AS_ROOT) for command in commands)
         return Fix(self.summary, commands, needs_root, self.needs_reboot, self.scope)
 
 
