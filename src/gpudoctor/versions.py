@@ -1,5 +1,6 @@
 """Dotted versions as tuples, for drivers and toolkits, whose numbers PEP 440 does not describe."""
 
+import functools
 import re
 
 Numbers = tuple[int, ...]
@@ -7,6 +8,7 @@ Numbers = tuple[int, ...]
 _LEADING = re.compile(r"\d{1,9}(?:\.\d{1,9})*", re.ASCII)
 
 
+@functools.lru_cache(maxsize=4096)
 def numbers(version: str | None, count: int = 3) -> Numbers:
     """The leading numbers, cut or padded with zeros to `count`: "2.5+cu124" gives (2, 5, 0)."""
     match = _LEADING.match(version or "")

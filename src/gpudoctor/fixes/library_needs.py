@@ -8,8 +8,9 @@ from gpudoctor.snapshot import Build, LibraryFile, LibraryNeed, Snapshot
 from gpudoctor.versions import major, minor_release, numbers
 
 _FROM_OUTSIDE = ("LD_PRELOAD", "LD_LIBRARY_PATH", "cache", "default")
-# From these releases on, PyTorch opens its own copy by path before the loader can choose another.
-_TORCH_PRELOADS = {"nvjitlink": (2, 6), "cudnn": (2, 10)}
+# From these releases on, LD_LIBRARY_PATH cannot replace PyTorch's own copy. It opens nvJitLink by path;
+# cuDNN's parts are safe only from 9.24, which finds them by RPATH.
+_TORCH_PRELOADS = {"nvjitlink": (2, 6), "cudnn": (2, 14)}
 # What each build that bundles nothing takes from a toolkit, beside cuDNN. The soname ends in CUDA's major.
 _FROM_TOOLKIT = {
     "onnxruntime": ("cublas", "cudart"),

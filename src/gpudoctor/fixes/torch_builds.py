@@ -21,7 +21,8 @@ from gpudoctor.versions import major, minor_release, numbers
 def replacements(snapshot: Snapshot, matrix: Matrix) -> Iterator[Change]:
     old = state.environment_of(snapshot).build("torch")
     present = _wholly_installed(snapshot, matrix)
-    rows = (row for _, row in ranked(snapshot, matrix, old.version if old else None) if row is not present)
+    keep = old.version if old and major(old.version) else None  # an image's `latest` names no release
+    rows = (row for _, row in ranked(snapshot, matrix, keep) if row is not present)
     for row in varied(rows):
         yield install_torch(snapshot, matrix, row)
 

@@ -10,7 +10,7 @@ from gpudoctor.probes.amd.driver import read_amd
 from gpudoctor.probes.amd.hip import with_hip
 from gpudoctor.probes.amd.installs import read_rocm_installs
 from gpudoctor.probes.compilers import read_compilers
-from gpudoctor.probes.host import read_host, read_variables
+from gpudoctor.probes.host import read_host, read_variables, steering_python_path
 from gpudoctor.probes.libraries import system_libraries
 from gpudoctor.probes.loader import Loader
 from gpudoctor.probes.nvidia.driver import read_nvidia, start_workers
@@ -35,20 +35,32 @@ def collect(
 ) -> Snapshot:
     started = time.monotonic()
     deadline, patience = started + timeout, started + timeout * _CHILD_SHARE
+    bare = snapshot = Snapshot("probes", host=read_host(), variables=read_variables())
     gaps: list[Gap] = []
-    snapshot = Snapshot("probes", host=read_host(), variables=read_variables())
-    if snapshot.host.system != "macos":
+    if bare.host.system != "macos":
         loader = Loader(os.environ)
-        reading = Task("Python environment", lambda: inspect_environment(python, patience, deep, progress))
-        hardware = Task("GPUs and drivers", lambda base=snapshot: _hardware(base, loader, patience))  # type: ignore[misc]
-        environment, more = reading.result(deadline, gaps) or (None, ())
-        gaps += more
-        software = _software(replace(snapshot, environment=environment), loader, patience, deadline, gaps)
-        found = hardware.result(deadline, gaps) or snapshot
-        joined = replace(software, gpus=found.gpus, nvidia=found.nvidia, amd=found.amd, gaps=found.gaps)
-        snapshot = (
-            Task("Starting HIP", lambda: with_hip(joined, patience)).result(deadline + 0.1, gaps) or joined
+        drivers = Task("GPUs and drivers", lambda: _hardware(bare, loader, patience))
+        packages = Task("Python environment", lambda: inspect_environment(python, patience, deep, progress))
+        environment, unread = packages.result(deadline, gaps) or (None, ())
+        inspected = replace(
+            bare,
+            environment=environment,
+            variables=read_variables() | steering_python_path(environment),
+            gaps=unread,
         )
+        toolkits = Task("Toolkits", lambda: _toolkits(inspected, loader, patience))
+        software, hardware = (
+            toolkits.result(deadline, gaps) or inspected,
+            drivers.result(deadline, gaps) or bare,
+        )
+        joined = replace(
+            software,
+            gpus=hardware.gpus,
+            nvidia=hardware.nvidia,
+            amd=hardware.amd,
+            gaps=hardware.gaps + software.gaps,
+        )
+        snapshot = Task("Starting HIP", lambda: with_hip(joined, patience)).result(deadline, gaps) or joined
     snapshot = replace(snapshot, gaps=(*snapshot.gaps, *gaps, *_blind_spots(snapshot)))
     return map_text(snapshot if identify else redact(snapshot), legible)
 
@@ -66,26 +78,16 @@ def _hardware(snapshot: Snapshot, loader: Loader, deadline: float) -> Snapshot:
     return replace(snapshot, gpus=gpus if known else None, nvidia=nvidia.driver, amd=amd, gaps=nvidia.gaps)
 
 
-def _software(
-    snapshot: Snapshot, loader: Loader, patience: float, deadline: float, gaps: list[Gap]
-) -> Snapshot:
-    def read() -> Snapshot:
-        cuda, unread = read_cuda_toolkits(loader, snapshot.environment, patience)
-        found = replace(
-            snapshot,
-            toolkits=(*cuda, *read_rocm_installs(snapshot.environment)),
-            libraries=system_libraries(loader),
-        )
-        toolkit = found.toolkit("cuda")
-        if toolkit and toolkit.compiler and snapshot.host.system == "linux":
-            found = replace(found, compilers=read_compilers(toolkit, patience))
-            unread += (
-                [] if found.compilers is not None else [Gap("Host compiler", "it does not tell its version")]
-            )
-        gaps.extend(unread)
-        return found
-
-    return Task("Toolkits", read).result(deadline, gaps) or snapshot
+def _toolkits(snapshot: Snapshot, loader: Loader, deadline: float) -> Snapshot:
+    cuda, gaps = read_cuda_toolkits(loader, snapshot.environment, deadline)
+    rocm = read_rocm_installs(snapshot.environment)
+    found = replace(snapshot, toolkits=(*cuda, *rocm), libraries=system_libraries(loader))
+    toolkit, compilers = found.toolkit("cuda"), None
+    if toolkit and toolkit.compiler and snapshot.host.system == "linux":
+        compilers = read_compilers(toolkit, deadline)
+        if compilers is None:
+            gaps.append(Gap("Host compiler", "it does not tell its version"))
+    return replace(found, compilers=compilers, gaps=(*snapshot.gaps, *gaps))
 
 
 def _blind_spots(snapshot: Snapshot) -> list[Gap]:

@@ -8,7 +8,7 @@ import sys
 from os.path import exists
 
 from gpudoctor.probes.sysfs import entries, integer, read, read_bytes, read_int
-from gpudoctor.snapshot import HOME_VARIABLES, Host
+from gpudoctor.snapshot import HOME_VARIABLES, Environment, Host
 from gpudoctor.snapshot.host import Container, Slurm
 
 _VARIABLES = {
@@ -29,6 +29,15 @@ def read_variables() -> dict[str, str]:
         for name, value in sorted(os.environ.items())
         if name in _VARIABLES or name.startswith("HSA_OVERRIDE_GFX_VERSION")
     }
+
+
+def steering_python_path(environment: Environment | None) -> dict[str, str]:
+    """PYTHONPATH, only where it leads to a GPU package: otherwise it is none of our business."""
+    value = os.environ.get("PYTHONPATH", "")
+    folders = {os.path.realpath(folder) for folder in value.split(os.pathsep) if folder}
+    packages = environment.packages if environment and folders else ()
+    leads = any(package.location and os.path.realpath(package.location) in folders for package in packages)
+    return {"PYTHONPATH": value} if leads else {}
 
 
 def read_host() -> Host:

@@ -9,6 +9,8 @@ from typing import Generic, TypeVar
 from gpudoctor.errors import InputError
 from gpudoctor.snapshot import Gap
 
+_LEAST_WAIT_S = 0.05  # so that a quick probe is not blamed for a slow one before it
+
 _Result = TypeVar("_Result")
 
 
@@ -29,7 +31,7 @@ class Task(Generic[_Result]):
             self._error = error
 
     def result(self, deadline: float, gaps: list[Gap]) -> _Result | None:
-        self._thread.join(max(deadline - time.monotonic(), 0))
+        self._thread.join(max(deadline - time.monotonic(), _LEAST_WAIT_S))
         if self._error and (isinstance(self._error, InputError) or os.environ.get("GPUDOCTOR_TRACEBACK")):
             raise self._error
         if self._error:

@@ -78,7 +78,7 @@ class Build(Record, frozen=True):
 
     @property
     def label(self) -> str:
-        return f"{self.distribution or self.name} {self.version}"
+        return f"{self.distribution or self.name} {self.version}".strip()
 
     @property
     def vendor(self) -> Vendor | None:

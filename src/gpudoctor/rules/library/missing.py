@@ -5,6 +5,7 @@ from gpudoctor.matrix import Matrix
 from gpudoctor.rules import library_flaws
 from gpudoctor.rules.library import _needs
 from gpudoctor.rules.registry import Fault, Layer, rule
+from gpudoctor.rules.remedies import ChangeBuild, Remedy
 from gpudoctor.snapshot import Build, LibraryNeed, Snapshot
 
 _BY_WEIGHT = ("import", "gpu", "convolutions", "feature")
@@ -36,9 +37,15 @@ def _fault(snapshot: Snapshot, matrix: Matrix, build: Build, absent: list[Librar
         f"{build.label} cannot find {first.soname}{more}",
         impact=_needs.impact(build, first),
         evidence=tuple(_evidence(snapshot, absent)),
-        remedies=_needs.replacements(build, first),
+        remedies=(*_whole_set(build, absent), *_needs.replacements(build, first)),
         subject=build.name if len({need.name for need in absent}) > 1 else _needs.subject(build, first),
     )
+
+
+def _whole_set(build: Build, absent: list[LibraryNeed]) -> tuple[Remedy, ...]:
+    """XLA also needs ptxas and libdevice, which come with the framework's extra and not with the libraries."""
+    bare = any(need.name == "cudart" for need in absent)
+    return (ChangeBuild(build.name),) if bare and build.name in ("tensorflow", "jax") else ()
 
 
 def _evidence(snapshot: Snapshot, absent: list[LibraryNeed]) -> Iterator[str]:
