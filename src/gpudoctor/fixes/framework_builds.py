@@ -70,8 +70,9 @@ def ranked(
 
 def replacements(snapshot: Snapshot, matrix: Matrix, name: str) -> Iterator[Change]:
     old = state.environment_of(snapshot).build(name)
-    # tensorflow-rocm adds ROCm's number as a fourth part, which no other build has.
-    keep = ".".join(old.version.split(".")[:3]) if old and old.backend == "rocm" else old and old.version
+    keep = old.version if old else None
+    if old and old.backend == "rocm":  # tensorflow-rocm adds ROCm's number as a fourth part
+        keep = ".".join(old.version.split(".")[:3])
     for _, row in ranked(snapshot, matrix, name, keep):
         yield install_framework(snapshot, matrix, row)
 

@@ -43,7 +43,7 @@ def _fault(snapshot: Snapshot, matrix: Matrix, build: Build, absent: list[Librar
 
 
 def _whole_set(build: Build, absent: list[LibraryNeed]) -> tuple[Remedy, ...]:
-    """XLA also needs ptxas and libdevice, which come with the framework's extra and not with the libraries."""
+    """XLA also needs ptxas and libdevice, which only the framework's extra brings."""
     bare = any(need.name == "cudart" for need in absent)
     return (ChangeBuild(build.name),) if bare and build.name in ("tensorflow", "jax") else ()
 
