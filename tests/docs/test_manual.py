@@ -21,7 +21,7 @@ def shown_commands():
             yield pytest.param(commands, id=str(page.relative_to(ROOT)))
 
 
-@pytest.mark.parametrize("commands", shown_commands())
+@pytest.mark.parametrize("commands", list(shown_commands()))
 def test_every_command_shown_runs(commands, tmp_path):
     """A page's commands run in order, in one folder, so that one may read what another wrote."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

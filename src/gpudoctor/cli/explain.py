@@ -20,18 +20,12 @@ _ID = re.compile(r"[a-z]+\.[a-z0-9-]+")
 _FILE_NAME = re.compile(r"[~.]*/[^\s:]+|[^\s:]+\.(log|txt|out|err|md|gz)")
 
 
-def complete_id(incomplete: str) -> list[str]:
-    from gpudoctor.rules.registry import all_rules
-
-    return sorted(id for id in all_rules() if id.startswith(incomplete))
-
-
 Subject = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="TEXT|FILE|ID",
         help="An error message, a log file, or a finding id. Standard input if it is - or left out.",
-        autocompletion=complete_id,
+        autocompletion=options.complete_id,
         show_default=False,
     ),
 ]

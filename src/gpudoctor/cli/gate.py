@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from gpudoctor.cli.options import FailOn
+from gpudoctor.cli.options import FailOn, complete_id
 from gpudoctor.errors import InputError
 from gpudoctor.settings_file import find_settings
 
@@ -22,7 +22,12 @@ Require = Annotated[
 ]
 Ignore = Annotated[
     list[str] | None,
-    typer.Option("--ignore", metavar="ID", help="Waive a finding, or a family such as pcie."),
+    typer.Option(
+        "--ignore",
+        metavar="ID",
+        help="Waive a finding, or a family such as pcie.",
+        autocompletion=complete_id,
+    ),
 ]
 Config = Annotated[
     str | None,

@@ -14,6 +14,12 @@ class FailOn(str, Enum):
     never = "never"
 
 
+def complete_id(incomplete: str) -> list[str]:
+    from gpudoctor.rules.registry import all_rules
+
+    return sorted(id for id in all_rules() if id.startswith(incomplete))
+
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show passing detail too.")]
 Fail = Annotated[FailOn, typer.Option("--fail-on", help="The least severity that gives exit status 1.")]

@@ -95,6 +95,7 @@ def distinct(copies: Iterable[LibraryFile]) -> tuple[LibraryFile, ...]:
     return tuple(first.values())
 
 
+@functools.lru_cache(maxsize=1)  # each probe has a loader of its own
 def parse_cache(data: bytes) -> dict[str, list[str]]:
     """The paths for each soname in ld.so.cache, in its order. A damaged cache is empty, as for glibc."""
     data = data[max(data.find(_CACHE_MAGIC), 0) :]  # before glibc 2.32, an older table comes first

@@ -15,8 +15,8 @@ def read_bytes(path: str, limit: int = _LIMIT) -> bytes | None:
         return None
 
 
-def read(path: str) -> str | None:
-    data = read_bytes(path)
+def read(path: str, limit: int = _LIMIT) -> str | None:
+    data = read_bytes(path, limit)
     return None if data is None else data.decode(errors="replace").strip()
 
 

@@ -25,6 +25,7 @@ _LIBRARY_FOLDERS = (
     "lib/aarch64-linux-gnu",
     "lib",
 )
+_HEADER_TOP = 1 << 15  # cuda.h has a megabyte, and its version in the first pages
 _NVCC = "nvcc.exe" if sys.platform == "win32" else "nvcc"
 
 
@@ -101,7 +102,7 @@ def _stated_version(root: str, includes: list[str]) -> str | None:
         return stated[1] + (stated[2] or "")
     for folder in includes:
         for header, macro in (("cuda.h", "CUDA_VERSION"), ("cuda_runtime_api.h", "CUDART_VERSION")):
-            if number := re.search(rf"#define {macro} +(\d+)", read(f"{folder}/{header}") or ""):
+            if number := re.search(rf"#define {macro} +(\d+)", read(f"{folder}/{header}", _HEADER_TOP) or ""):
                 return from_cuda_number(int(number[1]))
     return None
 
