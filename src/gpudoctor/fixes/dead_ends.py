@@ -49,6 +49,9 @@ def why_not(remedy: Remedy, snapshot: Snapshot, matrix: Matrix) -> str | None:
             else ""
         )
         return f"No NVIDIA driver serves {name_of(gpus, arch=True)}{together}"
+    if isinstance(remedy, ChangeDriver) and len({gpu.arch for gpu in driven_gpus(snapshot)}) > 1:
+        gpus = driven_gpus(snapshot)
+        return f"A driver for both {name_of(gpus)} would break what is installed: remove or replace one"
     if isinstance(remedy, ChangeToolkit):
         return _no_toolkit(snapshot, matrix, remedy.stack)
     if isinstance(remedy, InstallLibrary):

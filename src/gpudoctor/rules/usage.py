@@ -23,11 +23,17 @@ def vendors_in_use(snapshot: Snapshot) -> set[Vendor]:
     present = {gpu.vendor for gpu in gpus}
     if len(present) < 2:
         return present
-    by_framework = {
-        vendor for vendor in present if any(build.vendor == vendor for build in snapshot.frameworks)
-    }
+    by_framework = {build.vendor for build in snapshot.frameworks if build.vendor and _picks(snapshot, build)}
     by_toolkit = {vendor for vendor in present if snapshot.toolkit(STACK_OF[vendor])}
     return by_framework or by_toolkit or {gpu.vendor for gpu in gpus if not gpu.integrated} or present
+
+
+def _picks(snapshot: Snapshot, build: Build) -> bool:
+    """Not where its vendor has only integrated graphics here, and it has no code for them."""
+    return any(
+        not (gpu.integrated and build.targets) or fit(build.targets, effective_arch(snapshot, gpu) or "")
+        for gpu in snapshot.gpus_of(build.vendor)
+    )
 
 
 def _ours(snapshot: Snapshot, vendor: Vendor | None) -> tuple[Gpu, ...]:

@@ -20,7 +20,7 @@ from gpudoctor.snapshot import Build, Gpu, Snapshot
 from gpudoctor.versions import major
 
 
-@rule("build.no-kernels-for-gpu", Layer.BUILD, order=2, echo_of=("rocm.bad-override",))
+@rule("build.no-kernels-for-gpu", Layer.BUILD, order=2, echo_of=("rocm.bad-override", "build.wrong-vendor"))
 def no_kernels_for_gpu(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     """The installed build has no code that this GPU can run.
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import ChangeBuild
-from gpudoctor.rules.usage import build_severity
+from gpudoctor.rules.usage import build_severity, vendors_in_use
 from gpudoctor.rules.words import name_of
 from gpudoctor.snapshot import STACK_NAMES, STACK_OF, VENDOR_NAMES, Snapshot
 
@@ -13,11 +13,14 @@ def wrong_vendor(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     """The framework is built for CUDA on a machine with only AMD GPUs, or the reverse.
 
     PyPI's PyTorch is the CUDA build, and on an AMD machine it asks for an NVIDIA driver. That would not
-    help: install the ROCm build.
+    help: install the ROCm build. Integrated graphics that a build has no code for do not count as its GPU.
     """
-    gpus = snapshot.gpus or ()
+    vendors = vendors_in_use(snapshot)
+    gpus = [gpu for gpu in snapshot.gpus or () if gpu.vendor in vendors]
     for build in snapshot.builds:
-        if gpus and build.vendor and build.role != "companion" and not snapshot.gpus_of(build.vendor):
+        # Any other package may be meant for a GPU that the frameworks leave alone.
+        served = build.vendor in vendors if build.role == "framework" else snapshot.gpus_of(build.vendor)
+        if gpus and build.vendor and build.role != "companion" and not served:
             stack = STACK_NAMES[STACK_OF[build.vendor]]
             yield Fault(
                 build_severity(snapshot, matrix, build, "error"),

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from gpudoctor.matrix import Matrix
 from gpudoctor.rules import causes
-from gpudoctor.rules.nvidia_state import cuda_starts, is_installed, module_on_disk
+from gpudoctor.rules.nvidia_state import NOUVEAU_DRIVERS, cuda_starts, is_installed, module_on_disk
 from gpudoctor.rules.registry import Fault, Layer, rule
 from gpudoctor.rules.remedies import Advice, Remedy, Repair
 from gpudoctor.rules.usage import gpus_in_use, share_severity
@@ -48,6 +48,8 @@ def _nvidia(snapshot: Snapshot) -> tuple[str, Remedy] | None:
         )
     if driver.blocked_by:
         return f"{driver.blocked_by} blacklists it", Repair("unblock-module")
+    if any(gpu.kernel_driver in NOUVEAU_DRIVERS for gpu in snapshot.gpus_of("nvidia")):
+        return None  # which is cause enough; the causes above would remain once it is gone
     return "it is on disk, and nothing seems to block it", Repair("load-module")
 
 
