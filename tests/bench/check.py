@@ -23,8 +23,9 @@ SLOW_S = 1.0
 
 
 def seconds(command):
+    """With no timeout: `subprocess` would then poll, and round every time up to a step of 50 ms."""
     start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False, timeout=120)
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False)
     return time.perf_counter() - start
 
 
@@ -53,7 +54,7 @@ def medians(commands, rounds):
     times = {name: [] for name in commands}
     for number in range(rounds):
         for name, command in commands.items():
-            if name not in slow or number < 3:
+            if name not in slow or number % 3 == 0:
                 times[name].append(seconds(command))
     return {name: statistics.median(values) for name, values in times.items()}
 
