@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gpudoctor.cli.app import run
-from gpudoctor.cli.explain import complete_id
+from gpudoctor.cli.options import complete_id
 from gpudoctor.findings import CheckReport, Echo, Finding
 from gpudoctor.matrix import load_matrix
 from gpudoctor.readers.messages import find_messages

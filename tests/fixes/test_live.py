@@ -6,7 +6,9 @@ default, and `make fixes-live` runs every one that variables and packages can me
 
 import json
 import os
+import re
 import shlex
+import sys
 
 import pytest
 
@@ -66,6 +68,9 @@ def test_check_passes_after_the_plan(name):
     plan = make_plan(cases.snapshot(name), MATRIX)
     settings = [command for step in plan.steps if step.scope == "variable" for command in step.commands]
     script = "; ".join((*settings, f"{shlex.quote(gpudoctor())} check --json"))
+    script = re.sub(
+        r"/lib/python3\.\d+/", "/lib/python{}.{}/".format(*sys.version_info), script
+    )  # as recorded
     result = cases.run(name, "bash", "-c", script, changes=changes_for(name, plan))
     assert result.stdout, result.stderr
     assert [

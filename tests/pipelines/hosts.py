@@ -79,6 +79,8 @@ def make_python_archive(path):
     with tarfile.open(path, "w", dereference=True) as archive:
         archive.add(sys.executable, "python/bin/python3")
         archive.add(library, f"python/{library.relative_to(sys.base_prefix)}", filter=keep)
+        for shared in library.parent.glob("lib*.so*") if Path(sys.base_prefix, "conda-meta").exists() else ():
+            archive.add(shared, f"python/lib/{shared.name}")  # conda's Python uses none of the system's
     return path
 
 
