@@ -39,6 +39,18 @@ def test_misbehaving_nvcc_leaves_the_check_incomplete(how):
     assert seen["processes"] == []
 
 
+@pytest.mark.parametrize(("signal", "status"), [("INT", 130), ("TERM", 143)])
+def test_interrupting_a_hung_check_leaves_no_child(signal, status):
+    interrupt = ["timeout", "--foreground", "--preserve-status", "--signal", signal, "3"]
+    check = [machines.gpudoctor(), "check", "--timeout", "50"]
+    hung = {"misbehave": {"libcuda": "hang", "nvml": "hang"}}
+    run = machines.run(
+        HEALTHY, "python", WATCH, "sh", "-c", '"$@"; echo $?', "sh", *interrupt, *check, changes=hung
+    )
+    seen = json.loads(run.stdout)
+    assert (seen["stdout"].strip(), seen["stderr"].strip(), seen["processes"]) == (str(status), "", [])
+
+
 def test_nothing_in_the_environment_is_run_and_no_file_is_written():
     report, seen = watched("ok-hostile-environment")
     assert [build["version"] for build in report["snapshot"]["environment"]["builds"]] == ["2.5.1+cu124"]

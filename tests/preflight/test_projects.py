@@ -21,7 +21,7 @@ dependencies = [{{ name = "helper" }}]
 [[package]]
 name = "helper"
 version = "1.0"
-source = {{ registry = "https://pypi.org/simple" }}
+source = {{ registry = "https://pypi.example/simple" }}
 dependencies = [
     {{ name = "torch", version = "2.5.1", marker = "sys_platform == 'darwin'" }},
     {{ name = "torch", version = "2.5.1+cu121", marker = "sys_platform != 'darwin'" }},
@@ -30,7 +30,7 @@ dependencies = [
 [[package]]
 name = "torch"
 version = "2.5.1"
-source = {{ registry = "https://pypi.org/simple" }}
+source = {{ registry = "https://pypi.example/simple" }}
 
 [[package]]
 name = "torch"

@@ -27,7 +27,10 @@ def command(
     timeout: options.Timeout = options.DEFAULT_TIMEOUT_S,
     compat: options.Compat = None,
 ) -> None:
-    """Show what changed between two machines, and which findings came or went."""
+    """Show what changed between two machines.
+
+    It also lists the findings that came or went.
+    """
     if before == after == "-":
         raise InputError("only one side can come from standard input")
     if python is not None and after is not None:

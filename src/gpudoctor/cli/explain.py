@@ -43,7 +43,10 @@ def command(
     timeout: options.Timeout = options.DEFAULT_TIMEOUT_S,
     compat: options.Compat = None,
 ) -> None:
-    """Say what an error message means and which cause this machine has, or print a finding's manual."""
+    """Tie an error message to its cause on this machine.
+
+    Given a finding id, print its manual.
+    """
     text = " ".join(subject).strip() if subject else _standard_input()
     if no_check and (source or python):
         raise InputError(

@@ -26,7 +26,10 @@ def command(
     fail_on: Fail = FailOn.error,
     compat: Compat = None,
 ) -> None:
-    """Show the GPU code in a library, program or wheel, and whether it runs. The file is never loaded."""
+    """Show the GPU code in a library, program or wheel.
+
+    It also says whether that code runs. The file is never loaded.
+    """
     from gpudoctor.matrix import load_matrix
     from gpudoctor.readers.binary import survey
     from gpudoctor.reports.documents.inspect import inspect_report

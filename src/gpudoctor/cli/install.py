@@ -43,7 +43,10 @@ def command(
     timeout: options.Timeout = options.DEFAULT_TIMEOUT_S,
     compat: options.Compat = None,
 ) -> None:
-    """Print the pinned command that installs a package, a toolkit or a driver. It installs nothing."""
+    """Print the install command that suits a machine.
+
+    It is pinned, for a package, a toolkit or a driver. Nothing is installed.
+    """
     from gpudoctor.fixes.requests import SYSTEM_PARTS, parse_request
     from gpudoctor.matrix import load_matrix
     from gpudoctor.matrix.query import query_snapshot

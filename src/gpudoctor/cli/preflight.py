@@ -53,7 +53,10 @@ def command(
     fail_on: Fail = FailOn.error,
     compat: Compat = None,
 ) -> None:
-    """Judge a Dockerfile, Compose, requirements or lock file before it is built."""
+    """Judge a Dockerfile or requirements before they are built.
+
+    It also reads Compose, pyproject.toml, lock and conda environment files.
+    """
     from msgspec.structs import replace
 
     from gpudoctor.matrix import load_matrix

@@ -49,7 +49,10 @@ def command(
     timeout: Timeout = 120.0,
     compat: options.Compat = None,
 ) -> None:
-    """Run real kernels on the GPUs, measure their links, and try each framework and the compiler."""
+    """Run real kernels on the GPUs, and measure their links.
+
+    It also tries each framework and the compiler.
+    """
     indices = _indices(device or [])
 
     from gpudoctor.matrix import complete, load_matrix

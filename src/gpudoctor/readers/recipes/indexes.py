@@ -5,9 +5,9 @@ import re
 from gpudoctor.matrix import TorchBuild
 from gpudoctor.versions import numbers
 
-PYPI = "https://pypi.org/simple"
+PYPI = "PyPI"  # the default index, which is never contacted and so needs no address
 
-_PYPI_OR_MIRROR = re.compile(r"//(pypi\.(python\.)?org|files\.pythonhosted\.org)\b|pypi\b.*/simple/?$")
+_PYPI_OR_MIRROR = re.compile(rf"^{PYPI}$|//(pypi(\.python)?|files\.pythonhosted)\.org\b|pypi\b.*/simple/?$")
 _VENDORS = re.compile(r"nvidia\.com|nvidia\.io|jetson|radeon\.com|amd\.com|azure\.com|visualstudio\.com")
 # download.pytorch.org/whl/cu124, and its mirrors, which keep "pytorch" and the variant in the path.
 _TORCH_FOLDER = re.compile(r"torch.*?/(cpu|xpu|cu\d{2,3}|rocm\d[\d.]*)(?:/|$)")
