@@ -18,11 +18,7 @@ def test_what_the_loader_reads():
     file = Elf(Memory(data))
     assert (file.soname, file.needed) == ("libsample.so", ("libb.so", "libc.so.6"))
     assert (file.rpath, file.runpath) == (("$ORIGIN", "", "/x"), ())
-    assert (file.imports(), file.has_symbol("g"), file.version_needs()) == (
-        {"g"},
-        False,
-        {"libb.so": ("libb.so",)},
-    )
+    assert (file.imports(), file.has_symbol("g")) == ({"g"}, False)
     assert file.search(".rodata", re.compile(rb"v (\S+?)\0"))[1] == b"9.1"
     assert file.search(".rodata", re.compile(rb"9\.1"), limit=3) is None
     assert file.search(".absent", re.compile(b"")) is None
@@ -42,7 +38,6 @@ def test_symbols_agree_with_nm(tmp_path, style):
         assert file.imports() == set(re.findall(r" U (\w+)", listing))
         assert all(map(file.has_symbol, file.exports()))
         assert not any(map(file.has_symbol, ["puts", "f60"]))
-        assert file.version_definitions() == ("V_1",)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

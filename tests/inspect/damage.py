@@ -15,7 +15,7 @@ def inspect_bytes(data, path, matrix):
     """The JSON report, or None for a clear refusal. Any other error escapes."""
     path.write_bytes(data)
     with contextlib.suppress(BinaryError), Elf(path) as file:
-        file.version_needs(), file.version_definitions(), file.has_symbol("f"), file.imports(), file.exports()
+        file.has_symbol("f"), file.imports(), file.exports()
     try:
         found = survey(str(path))
     except InputError:

@@ -32,10 +32,6 @@ class CudaRelease(Row, frozen=True, kw_only=True):
     msc_max: Count | None = None
 
     @property
-    def targets_recalled(self) -> bool:
-        return self.targets_mark == "recalled"
-
-    @property
     def compiler_recalled(self) -> bool:
         return self.compiler_mark == "recalled"
 

@@ -72,7 +72,6 @@ def _linux(kernel: str, machine: str, name: str) -> Host:
         virtual=hypervisor or bool(_CLOUD_KERNEL.search(kernel)),
         laptop=read_int("/sys/class/dmi/id/chassis_type") in _LAPTOP_CHASSIS,
         enforces_signatures=_enforces_signatures(),
-        kernel_headers=exists(f"{modules}/build") if exists(modules) else None,
         kernel_modules_removed=bool(entries("/lib/modules")) and not exists(modules),
         nomodeset="nomodeset" in (read("/proc/cmdline") or "").split(),
         uptime_s=integer((read("/proc/uptime") or "").partition(".")[0]),

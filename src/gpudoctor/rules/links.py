@@ -21,12 +21,8 @@ class Reading(msgspec.Struct, frozen=True):
     working_gen: int | None  # None where it is idle, and so does not show it
 
     @property
-    def offered_width(self) -> int | None:
-        """What both ends offer."""
-        return self.lanes and min(self.lanes, self.link.slot_width or self.lanes)
-
-    @property
     def offered_gen(self) -> int | None:
+        """What both ends offer."""
         return self.link.max_gen and min(self.link.max_gen, self.link.slot_gen or self.link.max_gen)
 
     @property

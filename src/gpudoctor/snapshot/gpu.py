@@ -22,7 +22,6 @@ class Link(Record, frozen=True):
     replays: int | None = None
     corrected_errors: int | None = None  # AER counts since boot, at both ends
     fatal_errors: int | None = None
-    atomics: bool | None = None
 
 
 class Process(Record, frozen=True):

@@ -23,7 +23,6 @@ class Host(Record, frozen=True):
     virtual: bool = False
     laptop: bool = False
     enforces_signatures: bool | None = None  # the kernel refuses modules without a trusted signature
-    kernel_headers: bool | None = None
     kernel_modules_removed: bool = False  # an upgrade deleted the running kernel's modules
     nomodeset: bool = False
     uptime_s: int | None = None

@@ -2,31 +2,19 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator, Mapping
 
 from gpudoctor.children import Child, describe_exit
 from gpudoctor.errors import InputError
 from gpudoctor.probes.python.layout import Layout, read_layout
-from gpudoctor.snapshot import Environment
 
 _IN_PREFIX = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 _NAMES = ("python.exe",) if sys.platform == "win32" else ("python", "python3")
 _ASK = "import os, sys; sys.stdout.buffer.write(b'\\nexecutable=' + os.fsencode(sys.executable))"
-_ASK_S = 5.0
 
 
 class UnreadableInterpreter(Exception):
     """A program that should be Python gave no sign of it."""
-
-
-def locate(python: str | None) -> Environment | None:
-    """The environment without its packages; None on a machine with no Python that can be read."""
-    try:
-        layout = find_layout(python, os.environ, time.monotonic() + _ASK_S)
-    except UnreadableInterpreter:
-        return None
-    return layout.environment if layout else None
 
 
 def find_layout(python: str | None, environ: Mapping[str, str], deadline: float) -> Layout | None:
