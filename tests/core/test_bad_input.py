@@ -19,6 +19,7 @@ def test_a_python_that_does_not_exist():
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: text.replace('"format": 1', '"format": 2'), "upgrade gpudoctor"),
         (lambda text: text.replace('"vendor": "nvidia"', '"vendor": 7'), "gpus[0].vendor"),
+        (lambda text: text.replace('"max_gen": 5', '"max_gen": 5000000000'), "link.max_gen"),
         (lambda text: '{"name": "something else"}', "not a gpudoctor snapshot"),
     ],
 )

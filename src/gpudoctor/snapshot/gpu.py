@@ -1,23 +1,31 @@
 """A GPU, its link and its health."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from gpudoctor.snapshot.record import Record, Vendor
 
 GIGATRANSFERS = {1: 2.5, 2: 5.0, 3: 8.0, 4: 16.0, 5: 32.0, 6: 64.0}  # a lane, by PCIe generation
 LANE_COUNTS = (1, 2, 4, 8, 12, 16, 32)
 BUSY_PERCENT = 50  # a desktop alone can keep an idle GPU at 30
 
+# As much as the link registers can hold. A stored snapshot with more is damaged.
+Generation = Annotated[int, Meta(ge=0, le=15)]
+Lanes = Annotated[int, Meta(ge=0, le=255)]
+
 
 class Link(Record, frozen=True):
     """The PCIe link through the slot, which on a Radeon lies above the card's own switch."""
 
-    gen: int | None = None
-    width: int | None = None
-    max_gen: int | None = None  # what the GPU alone offers
-    max_width: int | None = None
-    slot_gen: int | None = None  # the most that the path to the CPU offers
-    slot_width: int | None = None
-    trained_gen: int | None = None  # the level that amdgpu goes to under load
-    trained_width: int | None = None
+    gen: Generation | None = None
+    width: Lanes | None = None
+    max_gen: Generation | None = None  # what the GPU alone offers
+    max_width: Lanes | None = None
+    slot_gen: Generation | None = None  # the most that the path to the CPU offers
+    slot_width: Lanes | None = None
+    trained_gen: Generation | None = None  # the level that amdgpu goes to under load
+    trained_width: Lanes | None = None
     external: bool = False  # Thunderbolt or USB4
     replays: int | None = None
     corrected_errors: int | None = None  # AER counts since boot, at both ends
