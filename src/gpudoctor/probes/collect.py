@@ -35,7 +35,8 @@ def collect(
 ) -> Snapshot:
     started = time.monotonic()
     deadline, patience = started + timeout, started + timeout * _CHILD_SHARE
-    bare = snapshot = Snapshot("probes", host=read_host(), variables=read_variables())
+    variables = read_variables()
+    bare = snapshot = Snapshot("probes", host=read_host(), variables=variables)
     gaps: list[Gap] = []
     if bare.host.system != "macos":
         loader = Loader(os.environ)
@@ -45,7 +46,7 @@ def collect(
         inspected = replace(
             bare,
             environment=environment,
-            variables=read_variables() | steering_python_path(environment),
+            variables=variables | steering_python_path(environment),
             gaps=unread,
         )
         toolkits = Task("Toolkits", lambda: _toolkits(inspected, loader, patience))

@@ -1,7 +1,5 @@
 """What a GPU's PCIe link is, and what it could be."""
 
-from collections.abc import Iterator
-
 import msgspec
 
 from gpudoctor.matrix import Matrix
@@ -40,25 +38,23 @@ def describe(gen: int | None, width: int | None) -> str:
 
 
 def readings(snapshot: Snapshot, matrix: Matrix) -> list[Reading]:
-    return list(_readings(snapshot, matrix))
+    return [reading for gpu in gpus_in_use(snapshot) if (reading := _reading(snapshot, matrix, gpu))]
 
 
-def _readings(snapshot: Snapshot, matrix: Matrix) -> Iterator[Reading]:
-    for gpu in gpus_in_use(snapshot):
-        link, model = gpu.link, matrix.gpu_model(gpu) if gpu.link else None
-        form = (
-            "laptop"
-            if snapshot.host.laptop and not (link and link.external)
-            else model.form
-            if model
-            else None
-        )
-        if not link or gpu.integrated or gpu.health.lost or (model and model.form in _FORMS_WITHOUT_LINK):
-            continue
-        # NVML can report more lanes than a card has. The table is right, unless the link itself is wider.
-        listed = model.pcie_lanes if model and (model.pcie_lanes or 0) >= (link.width or 0) else None
-        lanes = link.max_width and min(link.max_width, listed or link.max_width)
-        drops_lanes_at_idle = gpu.vendor == "amd" or form == "laptop"
-        width = link.trained_width or (link.width if gpu.busy or not drops_lanes_at_idle else link.slot_width)
-        gen = link.gen if gpu.busy and not link.trained_gen else link.trained_gen
-        yield Reading(gpu, link, form, lanes, lanes and width and min(width, lanes), gen)
+def _reading(snapshot: Snapshot, matrix: Matrix, gpu: Gpu) -> Reading | None:
+    link = gpu.link
+    if not link or gpu.integrated or gpu.health.lost:
+        return None
+    model = matrix.gpu_model(gpu)
+    form = model.form if model else None
+    if form in _FORMS_WITHOUT_LINK:
+        return None
+    if snapshot.host.laptop and not link.external:
+        form = "laptop"
+    # NVML can report more lanes than a card has. The table is right, unless the link itself is wider.
+    listed = model.pcie_lanes if model and (model.pcie_lanes or 0) >= (link.width or 0) else None
+    lanes = link.max_width and min(link.max_width, listed or link.max_width)
+    drops_lanes_at_idle = gpu.vendor == "amd" or form == "laptop"
+    width = link.trained_width or (link.width if gpu.busy or not drops_lanes_at_idle else link.slot_width)
+    gen = link.gen if gpu.busy and not link.trained_gen else link.trained_gen
+    return Reading(gpu, link, form, lanes, lanes and width and min(width, lanes), gen)

@@ -1,5 +1,6 @@
 """The inspected Python environment: its packages, their GPU builds and the libraries that those load."""
 
+import re
 from typing import Literal
 
 from gpudoctor.snapshot.record import VENDOR_OF, Record, Vendor
@@ -7,6 +8,11 @@ from gpudoctor.snapshot.record import VENDOR_OF, Record, Vendor
 Installer = Literal["pip", "uv", "conda", "system"]
 # How the loader comes to a file, in its order of search. "preload": the framework opens it by path first.
 Via = Literal["LD_PRELOAD", "preload", "rpath", "LD_LIBRARY_PATH", "runpath", "cache", "default"]
+
+
+def package_name(name: str) -> str:
+    """As `Package.name` holds it (PEP 503), without the cost of importing `packaging`."""
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 class LibraryFile(Record, frozen=True):

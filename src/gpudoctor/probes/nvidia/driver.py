@@ -18,10 +18,10 @@ from gpudoctor.probes.workers.answer import Answer, await_answer
 from gpudoctor.probes.workers.head_start import forked
 from gpudoctor.probes.workers.launch import launch
 from gpudoctor.snapshot import DeviceNode, DriverLibrary, Gap, Gpu, Host, NvidiaDriver, Start
+from gpudoctor.snapshot.codes import CUDA_REFUSALS
 from gpudoctor.versions import from_cuda_number
 
 _SONAMES = {"cuda": "libcuda.so.1", "nvml": "libnvidia-ml.so.1"}
-_COMPAT_REFUSED = (803, 804)
 
 
 class Nvidia(msgspec.Struct):
@@ -111,7 +111,7 @@ def _installed_version(libraries: tuple[DriverLibrary, ...], nvml_path: str | No
 
 def _highest_cuda(cuda: Answer, nvml: Answer, libraries: tuple[DriverLibrary, ...], host: Host) -> str | None:
     """A libcuda that cannot work says nothing about the driver, so then NVML speaks for it."""
-    refused = cuda.start is not None and cuda.start.code in _COMPAT_REFUSED
+    refused = cuda.start is not None and cuda.start.code in CUDA_REFUSALS
     intruder = bool(host.wsl and libraries and libraries[0].kind == "driver")
     number = (None if refused or intruder else cuda.version) or nvml.version
     return from_cuda_number(number) if number and 1000 <= number < 100_000 else None

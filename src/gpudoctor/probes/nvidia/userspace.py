@@ -7,9 +7,9 @@ from typing import Literal
 from gpudoctor.probes.loader import Loader
 from gpudoctor.probes.sysfs import entries, read
 from gpudoctor.snapshot import DriverLibrary, Host, Start
+from gpudoctor.snapshot.codes import CUDA_STUB_LIBRARY
 
 _SONAME = "libcuda.so.1"
-_STUB_LIBRARY = 34  # CUresult
 _USUAL_FOLDERS = (
     "/usr/lib/wsl/lib",
     "/usr/local/nvidia/lib64",
@@ -26,7 +26,7 @@ def file_version(path: str) -> str | None:
 
 
 def libraries_on_path(loader: Loader, host: Host, cuda: Start | None) -> tuple[DriverLibrary, ...]:
-    first_is_stub = cuda is not None and cuda.code == _STUB_LIBRARY
+    first_is_stub = cuda is not None and cuda.code == CUDA_STUB_LIBRARY
     return tuple(
         _library(copy.path, copy.via or "", host, is_stub=first_is_stub and not place)
         for place, copy in enumerate(loader.find(_SONAME))

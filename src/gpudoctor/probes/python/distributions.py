@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from gpudoctor.probes.python import files
-from gpudoctor.probes.python.requirements import Requirement, normalise, parse_requirement
-from gpudoctor.snapshot.environment import Installer
+from gpudoctor.probes.python.requirements import Requirement, parse_requirement
+from gpudoctor.snapshot.environment import Installer, package_name
 
 _INFO = re.compile(r"([A-Za-z0-9][\w.]*)(?:-([^-]+))?(?:-py[\d.]+(?:-.+)?)?\.(?:dist-info|egg-info)")
 _HEAD_BYTES = 1 << 16
@@ -90,7 +90,7 @@ def distributions_in(site: str, wanted: re.Pattern[str] | None = None) -> Iterat
         if wanted and not wanted.fullmatch(entry.partition("-")[0].lower().replace("_", "-").split(".")[0]):
             continue
         if (match := _INFO.fullmatch(entry)) and _is_whole(info := f"{site}/{entry}"):
-            yield Distribution(normalise(match[1]), match[2], site, info)
+            yield Distribution(package_name(match[1]), match[2], site, info)
 
 
 def conda_records(prefix: str, wanted: re.Pattern[str]) -> Iterator[CondaRecord]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
 
+from gpudoctor.snapshot.environment import package_name
 from gpudoctor.versions import numbers
 
 _LINE = re.compile(r"([A-Za-z0-9][\w.-]*) *(\[[^\]]*\])? *\(?([^;()]*)\)? *(?:;(.*))?")
@@ -36,24 +37,20 @@ class Requirement(NamedTuple):
         return not self.marker or _truth(text)
 
 
-def normalise(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def parse_requirement(line: str) -> Requirement | None:
     match = _LINE.fullmatch(line.strip())
     if not match:
         return None
     name, extras, specifier, marker = match.groups("")
     specifier = "" if specifier.startswith("@") else specifier.replace(" ", "")
-    return Requirement(normalise(name), extras.replace(" ", ""), specifier, marker.strip())
+    return Requirement(package_name(name), extras.replace(" ", ""), specifier, marker.strip())
 
 
 def _compare(variables: Mapping[str, str], variable: str, comparison: str, value: str) -> bool:
     actual, compare = variables.get(variable, ""), _OPERATORS[comparison]
     if variable.startswith("python_"):
         return bool(compare(numbers(actual), numbers(value)))
-    return bool(compare(actual, normalise(value) if variable == "extra" else value))
+    return bool(compare(actual, package_name(value) if variable == "extra" else value))
 
 
 def _truth(text: str) -> bool:

@@ -11,6 +11,9 @@ _ABI = {
 }
 _ALWAYS_THE_MAJOR = ("cudart", "cublas", "cublasLt", "nvrtc")
 
+# What JAX and TensorFlow open by name, beside cuDNN.
+XLA_OPENS = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse")
+
 
 def cuda_sonames(runtime: str | None, libraries: Iterable[str]) -> list[str]:
     """Leaves out those that this release may number in a way that we do not know."""

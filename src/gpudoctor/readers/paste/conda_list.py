@@ -9,9 +9,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gpudoctor.readers.paste.packages import VERSION, concerns_gpu, listings, normalised
+from gpudoctor.readers.paste.packages import VERSION, concerns_gpu, listings
 from gpudoctor.readers.paste.values import Lines
 from gpudoctor.snapshot import Build, Environment, Package, Snapshot
+from gpudoctor.snapshot.environment import package_name
 
 MARKS = ("packages in environment", "pypi_0", "conda-forge")
 
@@ -33,11 +34,13 @@ def read(lines: Lines) -> Iterator[Snapshot]:
 
 
 def read_environments(lines: Lines) -> Iterator[Environment]:
-    rows = [row for row in map(_ROW.match, lines) if row and concerns_gpu(normalised(row[1]))]
+    rows = [row for row in map(_ROW.match, lines) if row and concerns_gpu(package_name(row[1]))]
     # A pip listing's third column, a bare build tag, is no conda row; conda's own have a channel then.
     rows = [row for row in rows if not row[3].isdigit() or row[4]]
-    strings = {(normalised(row[1]), row[2]): row[3] for row in reversed(rows)}
-    packages = (Package(normalised(row[1]), row[2], "pip" if row[3] == "pypi_0" else "conda") for row in rows)
+    strings = {(package_name(row[1]), row[2]): row[3] for row in reversed(rows)}
+    packages = (
+        Package(package_name(row[1]), row[2], "pip" if row[3] == "pypi_0" else "conda") for row in rows
+    )
     for listing in listings(packages):
         yield _environment({each: _build(each, strings[each.name, each.version]) for each in listing})
 

@@ -16,10 +16,6 @@ _GPU_PACKAGE = re.compile(
 )
 
 
-def normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def concerns_gpu(name: str) -> bool:
     return bool(_GPU_PACKAGE.fullmatch(name))
 

@@ -8,9 +8,10 @@ torch @ https://download.pytorch.org/whl/cu124/torch-2.5.1%2Bcu124-cp311-cp311-l
 import re
 from collections.abc import Iterator
 
-from gpudoctor.readers.paste.packages import VERSION, concerns_gpu, listings, normalised
+from gpudoctor.readers.paste.packages import VERSION, concerns_gpu, listings
 from gpudoctor.readers.paste.values import Lines
 from gpudoctor.snapshot import Environment, Package, Snapshot
+from gpudoctor.snapshot.environment import package_name
 
 MARKS = ("torch==", "\ntorch  ", "Z torch  ", "-cu12", "-cu13", "\nPackage  ")
 
@@ -43,7 +44,7 @@ def read_packages(lines: Lines) -> tuple[Package, ...]:
 def _rows(lines: Lines) -> list[tuple[str, str]]:
     rows = [(match[1], match[2]) for line in lines for each in _ROWS if (match := each.match(line))]
     rows += _JSON_ROW.findall(" ".join(lines))
-    return [(normalised(name), re.sub("%2[Bb]", "+", version)) for name, version in rows]
+    return [(package_name(name), re.sub("%2[Bb]", "+", version)) for name, version in rows]
 
 
 def packages_of(rows: list[tuple[str, str]]) -> Iterator[Package]:

@@ -8,8 +8,7 @@ from gpudoctor.rules.remedies import Advice, Remedy, Repair
 from gpudoctor.rules.usage import gpus_in_use
 from gpudoctor.rules.words import start_evidence
 from gpudoctor.snapshot import Snapshot
-
-_NOT_READY = 802
+from gpudoctor.snapshot.codes import CUDA_SYSTEM_NOT_READY
 
 
 @rule("driver.fabric-manager", Layer.DRIVER, order=10, echo_of=causes.NO_DRIVER)
@@ -26,7 +25,12 @@ def fabric_manager(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     differs = bool(manager and manager.version and driver.version and manager.version != driver.version)
     stopped = bool(manager and manager.running is False)
     unregistered = any(gpu.fabric and gpu.fabric.registered is False for gpu in gpus)
-    if not (differs or stopped or cuda_error(snapshot) == _NOT_READY or (unregistered and driver.cuda_start)):
+    if not (
+        differs
+        or stopped
+        or cuda_error(snapshot) == CUDA_SYSTEM_NOT_READY
+        or (unregistered and driver.cuda_start)
+    ):
         return
     remedy: Remedy = Repair(
         "start-fabric-manager" if manager and manager.installed and not differs else "install-fabric-manager"

@@ -8,8 +8,7 @@ from gpudoctor.rules.remedies import Advice, Remedy, Repair
 from gpudoctor.rules.usage import gpus_in_use, share_severity
 from gpudoctor.rules.words import listing, name_of
 from gpudoctor.snapshot import Snapshot
-
-_NVML_NOT_LOADED = 9
+from gpudoctor.snapshot.codes import NVML_DRIVER_NOT_LOADED
 
 
 @rule("driver.not-loaded", Layer.DRIVER, order=7, echo_of=causes.NO_MODULE)
@@ -35,7 +34,11 @@ def not_loaded(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
 
 def _nvidia(snapshot: Snapshot) -> tuple[str, Remedy] | None:
     driver, host = snapshot.nvidia, snapshot.host
-    if driver.module_loaded is None and driver.nvml_start and driver.nvml_start.code == _NVML_NOT_LOADED:
+    if (
+        driver.module_loaded is None
+        and driver.nvml_start
+        and driver.nvml_start.code == NVML_DRIVER_NOT_LOADED
+    ):
         return "nvidia-smi cannot reach it", Advice("Run `gpudoctor check` on that machine, to see why")
     if driver.module_loaded is not False or not is_installed(snapshot) or cuda_starts(snapshot):
         return None

@@ -8,9 +8,8 @@ from gpudoctor.rules.remedies import AddLibraryDir, DropLibraryDir
 from gpudoctor.rules.usage import gpus_in_use
 from gpudoctor.rules.words import start_evidence
 from gpudoctor.snapshot import DriverLibrary, Snapshot
+from gpudoctor.snapshot.codes import CUDA_REFUSALS
 from gpudoctor.versions import numbers
-
-_REFUSALS = (803, 804)  # the kernel driver does not match; forward compatibility on other hardware
 
 
 @rule("driver.shadowed-library", Layer.DRIVER, order=8, echo_of=causes.NO_WAY_IN)
@@ -60,7 +59,7 @@ def _intruder(snapshot: Snapshot, matrix: Matrix, library: DriverLibrary, hides_
     if library.kind == "stub":
         return "A link-time stub"
     if library.kind == "compat":
-        refused = cuda_error(snapshot) in _REFUSALS or snapshot.host.wsl
+        refused = cuda_error(snapshot) in CUDA_REFUSALS or snapshot.host.wsl
         if refused or (snapshot.nvidia.cuda_start is None and _cannot_work(snapshot, matrix, library)):
             return f"The forward-compatibility copy {library.version or ''}".strip()
     elif hides_real and not snapshot.host.wsl and not _is_the_drivers(snapshot, library):

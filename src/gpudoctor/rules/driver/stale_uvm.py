@@ -8,8 +8,7 @@ from gpudoctor.rules.remedies import Advice, Repair
 from gpudoctor.rules.usage import gpus_in_use
 from gpudoctor.rules.words import start_evidence
 from gpudoctor.snapshot import Snapshot
-
-_UNKNOWN_ERROR = 999
+from gpudoctor.snapshot.codes import CUDA_UNKNOWN_ERROR
 
 
 @rule("driver.stale-uvm", Layer.DRIVER, order=11, echo_of=(*causes.NO_DRIVER, "driver.device-access"))
@@ -19,7 +18,7 @@ def stale_uvm(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     The nvidia_uvm module does not always survive a suspend. Reload it, once no program holds it.
     """
     host = snapshot.host
-    if cuda_error(snapshot) == _UNKNOWN_ERROR and host.suspends and gpus_in_use(snapshot, "nvidia"):
+    if cuda_error(snapshot) == CUDA_UNKNOWN_ERROR and host.suspends and gpus_in_use(snapshot, "nvidia"):
         on_host = Advice("On the host, reload nvidia_uvm; then restart the container", needs_root=True)
         yield Fault(
             "error",

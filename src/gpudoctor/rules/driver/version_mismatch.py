@@ -8,8 +8,7 @@ from gpudoctor.rules.remedies import Advice, ChangeDriver, Remedy, Repair
 from gpudoctor.rules.usage import gpus_in_use
 from gpudoctor.rules.words import start_evidence
 from gpudoctor.snapshot import Snapshot
-
-_NVML_MISMATCH = 18
+from gpudoctor.snapshot.codes import NVML_VERSION_MISMATCH
 
 
 @rule("driver.version-mismatch", Layer.DRIVER, order=6, echo_of=causes.NO_WAY_IN)
@@ -34,7 +33,7 @@ def version_mismatch(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     versions = [driver.version, *(own[:1] if loaded not in own else ())]
     installed = next((version for version in versions if version and loaded and version != loaded), None)
     if not installed and not (
-        driver.nvml_start and driver.nvml_start.code == _NVML_MISMATCH and loaded not in own
+        driver.nvml_start and driver.nvml_start.code == NVML_VERSION_MISMATCH and loaded not in own
     ):
         return
     title = f"The loaded module is {loaded}, but the driver's libraries are {installed}"

@@ -7,8 +7,7 @@ from gpudoctor.rules.remedies import Advice
 from gpudoctor.rules.usage import gpus_in_use, share_severity
 from gpudoctor.rules.words import place_of, sentence
 from gpudoctor.snapshot import Gpu, Snapshot
-
-_UNKNOWN_ERROR = 999  # one lost GPU can keep CUDA from starting on all
+from gpudoctor.snapshot.codes import CUDA_UNKNOWN_ERROR
 
 
 class Xid(Row, frozen=True, kw_only=True):
@@ -28,7 +27,8 @@ def unhealthy(snapshot: Snapshot, matrix: Matrix) -> Iterator[Fault]:
     failed = [
         gpu for gpu in gpus if gpu.health.lost or gpu.health.uncorrected_errors or gpu.health.remap_failed
     ]
-    severity = "error" if cuda_error(snapshot) == _UNKNOWN_ERROR else share_severity(failed, gpus)
+    # One lost GPU can keep CUDA from starting on all.
+    severity = "error" if cuda_error(snapshot) == CUDA_UNKNOWN_ERROR else share_severity(failed, gpus)
     for gpu in gpus:
         symptoms = _symptoms(gpu, matrix)
         if symptoms:

@@ -9,11 +9,10 @@ from gpudoctor.probes.linking import Habits, Process
 from gpudoctor.probes.python import files
 from gpudoctor.probes.python.context import Context, with_targets
 from gpudoctor.probes.python.distributions import Distribution
-from gpudoctor.probes.python.sonames import cuda_sonames
+from gpudoctor.probes.python.sonames import XLA_OPENS, cuda_sonames
 from gpudoctor.snapshot import Build
 from gpudoctor.versions import minor_release
 
-_OPENED = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse")
 _FLOORS = dict.fromkeys(("cudart", "cublas", "cusparse"), "12.1")  # a plugin refuses to start with less
 _PLUGIN = r"jax-(cuda|rocm)(\d+)-plugin"
 
@@ -77,13 +76,13 @@ def _with_libraries(
     def start(process: Process) -> None:
         process.load(engine, "gpu")
         cudnn = [f"libcudnn.so.{build.cudnn.partition('.')[0]}"] if build.cudnn else []
-        process.open([*cuda_sonames(build.runtime, _OPENED), *cudnn], engine, "gpu")
+        process.open([*cuda_sonames(build.runtime, XLA_OPENS), *cudnn], engine, "gpu")
         process.open(["libnccl.so.2"] if "nccl" in pins else [], engine, "request")
 
     floors = _FLOORS if build.distribution != "jaxlib" else {}
     habits = Habits(
         minimums={**floors, "cudnn": build.cudnn} if build.cudnn else floors,
         pins=pins,
-        preloads=frozenset((*_OPENED, "cudnn", "nccl") if preloads else ()),
+        preloads=frozenset((*XLA_OPENS, "cudnn", "nccl") if preloads else ()),
     )
     return replace(build, libraries=context.libraries(habits, start))

@@ -8,11 +8,9 @@ from gpudoctor.binaries.gpucode import target_order
 from gpudoctor.probes.linking import Habits, Process
 from gpudoctor.probes.python import files
 from gpudoctor.probes.python.context import Context, with_targets
-from gpudoctor.probes.python.sonames import cuda_sonames
+from gpudoctor.probes.python.sonames import XLA_OPENS, cuda_sonames
 from gpudoctor.snapshot import Build
 from gpudoctor.versions import major, minor_release, numbers
-
-_OPENED = ("cudart", "cublas", "cublasLt", "cufft", "cusolver", "cusparse")
 
 
 def read(context: Context) -> Build | None:
@@ -38,7 +36,7 @@ def read(context: Context) -> Build | None:
     def start(process: Process) -> None:
         process.load(framework, "import")
         cudnn = [f"libcudnn.so.{major(build.cudnn)}"] if build.cudnn else []
-        process.open([*cuda_sonames(build.runtime, _OPENED), *cudnn], framework, "gpu")
+        process.open([*cuda_sonames(build.runtime, XLA_OPENS), *cudnn], framework, "gpu")
         process.open(["libnccl.so.2"] if "nccl" in pins else [], framework, "request")
 
     habits = Habits(minimums={"cudnn": minor_release(build.cudnn)} if build.cudnn else {}, pins=pins)

@@ -1,0 +1,9 @@
+"""The values of `Start.code` that probes and rules tell apart: CUresult and nvmlReturn_t."""
+
+CUDA_STUB_LIBRARY = 34
+CUDA_SYSTEM_NOT_READY = 802
+CUDA_REFUSALS = (803, 804)  # the kernel driver does not match; forward compatibility on other hardware
+CUDA_UNKNOWN_ERROR = 999
+
+NVML_DRIVER_NOT_LOADED = 9
+NVML_VERSION_MISMATCH = 18
