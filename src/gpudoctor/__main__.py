@@ -39,6 +39,16 @@ def _run() -> int:
         from gpudoctor.cli.run_command import run_command
 
         run_command(sys.argv[3:])
+    if _probes_this_machine(sys.argv[1:]) and sys.argv[1] != "envs":  # which has many to read
+        from gpudoctor.probes.python.second_reader import start_second_reader
+
+        start_second_reader()
+    if sys.argv[1:2] == ["check"]:
+        from gpudoctor.cli.failures import status_of
+        from gpudoctor.cli.plain_check import plain_check
+
+        if check := plain_check(sys.argv[1:]):
+            return status_of(check.run)
     from gpudoctor.cli.app import run
 
     return run(sys.argv[1:])

@@ -75,6 +75,11 @@ class Child:
                 lambda: ready() or not self._open_streams, deadline - time.monotonic()
             )
 
+    def wait_for_end(self) -> None:
+        """Waits for the end of the output, with no limit."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._open_streams)
+
     def finish(self, deadline: float) -> int | None:
         """The exit status (negative for a signal), or None if it had to be killed at the deadline."""
         # It is asked in turns, since something that it started can hold its output open after it has gone.

@@ -11,15 +11,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from gpudoctor.catalog import load_catalog
-from gpudoctor.probes.python.builds import inspect_environment
+from tests.environment.inspecting import inspect_environment
 
 FILLERS, RUNS = 3000, 11
 MOST = 2.0  # times the usual `check`, with the fillers
 
 
 def read(python):
-    return inspect_environment(load_catalog(), python, time.monotonic() + 60)[0]
+    return inspect_environment(python, time.monotonic() + 60)[0]
 
 
 def medians_ms(*jobs):

@@ -14,8 +14,7 @@ import sys
 import time
 from pathlib import Path
 
-from gpudoctor.catalog import load_catalog
-from gpudoctor.probes.python.builds import inspect_environment
+from tests.environment.inspecting import inspect_environment
 
 # Each runs in the inspected Python and sets `said`.
 QUESTIONS = {
@@ -99,7 +98,7 @@ def dumped_targets(build):
 def main(pythons):
     differences = 0
     for python in pythons:
-        environment, _ = inspect_environment(load_catalog(), python, time.monotonic() + 60)
+        environment, _ = inspect_environment(python, time.monotonic() + 60)
         for build in environment.builds:
             for what, ours, theirs, agree in comparisons(environment.python, build):
                 differences += not agree

@@ -7,10 +7,9 @@ import venv
 
 import pytest
 
-from gpudoctor.catalog import load_catalog
 from gpudoctor.errors import InputError
-from gpudoctor.probes.python.builds import inspect_environment
 from gpudoctor.probes.python.locate import find_layout
+from tests.environment.inspecting import inspect_environment
 
 TAG = "python{}.{}".format(*sys.version_info)
 
@@ -78,7 +77,7 @@ def test_a_wrapper_is_asked_without_running_the_environments_code(tmp_path):
             f"import os; open({str(mark)!r}, 'w')\ncuda = None\n__version__ = '2.5.1+cpu'\n"
         )
     wrapper = script(tmp_path / "python", f'echo Welcome; exec {python} "$@"')
-    environment, _ = inspect_environment(load_catalog(), str(wrapper), time.monotonic() + 30)
+    environment, _ = inspect_environment(str(wrapper), time.monotonic() + 30)
     assert (environment.python, environment.build("torch").version) == (str(python), "2.5.1+cpu")
     assert not mark.exists()
 
@@ -142,7 +141,7 @@ def test_a_hanging_python_on_path_is_a_gap(tmp_path, monkeypatch):
     script(tmp_path / "python", "exec /bin/sleep 60")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "environ", {"PATH": str(tmp_path)})
-    environment, (gap,) = inspect_environment(load_catalog(), None, time.monotonic() + 0.1)
+    environment, (gap,) = inspect_environment(None, time.monotonic() + 0.1)
     assert environment is None
     assert gap.failed and "no answer in time" in gap.why
 

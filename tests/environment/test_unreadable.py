@@ -7,9 +7,9 @@ import time
 import pytest
 
 from gpudoctor.catalog import load_catalog
-from gpudoctor.probes.python.builds import inspect_environment
 from gpudoctor.rules.engine import judge
 from tests.environment.diagnoses import TENSORFLOW, vision
+from tests.environment.inspecting import inspect_environment
 from tests.environment.parts import jax, machine, torch
 
 
@@ -71,7 +71,7 @@ def test_a_part_of_the_environment(install, close, pattern):
     python = next(installed.prefix.glob("bin/python3.*"))
     (installed.prefix / "pyvenv.cfg").write_text("")
     close(next(installed.prefix.glob(pattern)))
-    environment, (gap,) = inspect_environment(load_catalog(), str(python), time.monotonic() + 60)
+    environment, (gap,) = inspect_environment(str(python), time.monotonic() + 60)
     assert environment is None
     assert gap.failed
     assert gap.why.endswith("Permission denied")

@@ -1,15 +1,13 @@
-"""The command line: builds the commands, and turns every failure into one line and an exit status."""
+"""The command line: builds the commands, and runs the one that is named."""
 
-import errno
 import importlib
-import os
 from typing import Annotated, Any
 
 import typer
 import typer.core
 
 from gpudoctor import __version__
-from gpudoctor.cli.output import complain, prepare_streams
+from gpudoctor.cli.failures import status_of
 from gpudoctor.errors import InputError
 
 GROUPS = {
@@ -20,7 +18,6 @@ GROUPS = {
     "For programs and agents": ("schema", "mcp"),
 }
 COMMANDS = tuple(name for names in GROUPS.values() for name in names)
-BAD_INPUT, OWN_FAULT = 2, 3
 
 
 class _Grouped(typer.core.TyperGroup):
@@ -64,25 +61,13 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def run(arguments: list[str]) -> int:
-    prepare_streams()
+    return status_of(lambda: _parse_and_run(arguments))
+
+
+def _parse_and_run(arguments: list[str]) -> None:
+    _refuse_second_python(arguments)
     named = tuple(name for name in COMMANDS if arguments[:1] == [name])
-    try:
-        _refuse_second_python(arguments)
-        build(named or COMMANDS)(arguments, prog_name="gpudoctor")
-    except SystemExit as done:
-        return done.code if isinstance(done.code, int) else 0
-    except InputError as error:
-        return _complain(str(error), BAD_INPUT)
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return _complain(f"cannot write the output: {error.strerror}", BAD_INPUT)
-        if isinstance(error, FileNotFoundError) and _folder_is_gone():
-            return _complain("the current folder has been deleted; change to another", BAD_INPUT)
-        if os.environ.get("GPUDOCTOR_TRACEBACK"):
-            raise
-        hint = "please report it, with the output of GPUDOCTOR_TRACEBACK=1"
-        return _complain(f"internal error ({type(error).__name__}: {error}); {hint}", OWN_FAULT)
-    return 0
+    build(named or COMMANDS)(arguments, prog_name="gpudoctor")
 
 
 def _refuse_second_python(arguments: list[str]) -> None:
@@ -92,16 +77,3 @@ def _refuse_second_python(arguments: list[str]) -> None:
     ours = arguments[: arguments.index("--")] if "--" in arguments else arguments
     if sum(word.partition("=")[0] == "--python" for word in ours) > 1:
         raise InputError("--python takes one environment; `gpudoctor envs FIRST SECOND` compares several")
-
-
-def _folder_is_gone() -> bool:
-    try:
-        os.getcwd()
-    except FileNotFoundError:
-        return True
-    return False
-
-
-def _complain(message: str, status: int) -> int:
-    complain(message)
-    return status

@@ -1,27 +1,13 @@
 """`gpudoctor check`."""
 
-from enum import Enum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gpudoctor.cli import options
-from gpudoctor.cli.output import chosen_format, emit, emit_json, emit_text, exit_for, progress_on_terminal
+from gpudoctor.cli.check_answer import Format, answer
+from gpudoctor.cli.output import chosen_format, progress_on_terminal
 from gpudoctor.commands import PROBE_TIMEOUT_S
-
-if TYPE_CHECKING:
-    from gpudoctor.commands.gate import Gated
-    from gpudoctor.findings import CheckReport
-
-
-class Format(str, Enum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-    junit = "junit"
-    prometheus = "prometheus"
-    nfd = "nfd"
-
 
 Assume = Annotated[
     list[str] | None,
@@ -73,32 +59,4 @@ def command(
             compat=compat,
             progress=progress,
         )
-    fail_on = fail_on or options.FailOn(checked.fail_on or "error")
-    if format is Format.json:
-        emit_json(checked.report, output)
-    elif format is Format.text:
-        from gpudoctor.render.text.check import print_check
-
-        emit_text(print_check, checked.report, verbose, output)
-    else:
-        emit(_render(format, checked, fail_on), output)
-    exit_for(checked.report.status, fail_on)
-
-
-def _render(format: Format, checked: "Gated[CheckReport]", fail_on: options.FailOn) -> str:
-    report, outcomes = checked.report, checked.outcomes
-    if format is Format.markdown:
-        from gpudoctor.render.formats import markdown
-
-        return markdown.render(report)
-    if format is Format.junit:
-        from gpudoctor.render.formats import junit
-
-        return junit.render(report, outcomes, warnings_fail=fail_on is options.FailOn.warning)
-    if format is Format.prometheus:
-        from gpudoctor.render.formats import prometheus
-
-        return prometheus.render(report, checked.catalog, outcomes)
-    from gpudoctor.render.formats import nfd
-
-    return nfd.render(report, checked.catalog, outcomes)
+    answer(checked, format, fail_on, verbose, output)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gpudoctor.cli import options
-from gpudoctor.cli.output import emit_json, emit_text, exit_for, progress_on_terminal
+from gpudoctor.cli.output import FailOn, emit_json, emit_text, exit_for, progress_on_terminal
 from gpudoctor.commands import PROBE_TIMEOUT_S
 
 Folders = Annotated[
@@ -15,7 +15,7 @@ Folders = Annotated[
 
 def command(
     folders: Folders = None,
-    fail_on: options.Fail = options.FailOn.error,
+    fail_on: options.Fail = FailOn.error,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
     identify: options.Identify = False,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpudoctor.cli import options
-from gpudoctor.cli.output import emit_json, emit_text, exit_for
+from gpudoctor.cli.output import FailOn, emit_json, emit_text, exit_for
 from gpudoctor.commands import PROBE_TIMEOUT_S
 from gpudoctor.errors import InputError
 
@@ -29,7 +29,7 @@ def command(
     python: options.Python = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
-    fail_on: options.Fail = options.FailOn.error,
+    fail_on: options.Fail = FailOn.error,
     timeout: options.Timeout = PROBE_TIMEOUT_S,
     shell: options.Shell = None,
     compat: options.Compat = None,

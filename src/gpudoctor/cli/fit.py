@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpudoctor.cli import options
-from gpudoctor.cli.output import emit_json, emit_text, exit_for
+from gpudoctor.cli.output import FailOn, emit_json, emit_text, exit_for
 from gpudoctor.commands import PROBE_TIMEOUT_S
 
 Model = Annotated[
@@ -48,7 +48,7 @@ def command(
     rank: Rank = 16,
     checkpointing: Checkpointing = True,
     as_json: options.Json = False,
-    fail_on: options.Fail = options.FailOn.error,
+    fail_on: options.Fail = FailOn.error,
     timeout: options.Timeout = PROBE_TIMEOUT_S,
     compat: options.Compat = None,
 ) -> None:

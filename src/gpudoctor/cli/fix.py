@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpudoctor.cli import options
-from gpudoctor.cli.output import emit, emit_json, emit_text, exit_for
+from gpudoctor.cli.output import FailOn, emit, emit_json, emit_text, exit_for
 from gpudoctor.commands import PROBE_TIMEOUT_S
 from gpudoctor.errors import InputError
 from gpudoctor.shell import written_for
@@ -26,7 +26,7 @@ def command(
     yes: Yes = False,
     as_json: options.Json = False,
     output: options.Output = None,
-    fail_on: options.Fail = options.FailOn.error,
+    fail_on: options.Fail = FailOn.error,
     timeout: options.Timeout = PROBE_TIMEOUT_S,
     shell: options.Shell = None,
     compat: options.Compat = None,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpudoctor.cli import options
-from gpudoctor.cli.output import chosen_format, emit, emit_json, emit_text, exit_for
+from gpudoctor.cli.output import FailOn, chosen_format, emit, emit_json, emit_text, exit_for
 
 
 class Format(str, Enum):
@@ -58,4 +58,4 @@ def command(
         from gpudoctor.render.text.fleet import print_fleet
 
         emit_text(print_fleet, judged.report, verbose, output)
-    exit_for(judged.report.status, fail_on or options.FailOn(judged.fail_on or "error"))
+    exit_for(judged.report.status, fail_on or FailOn(judged.fail_on or "error"))

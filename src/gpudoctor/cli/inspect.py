@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gpudoctor.cli import options
-from gpudoctor.cli.output import emit_json, emit_text, exit_for
+from gpudoctor.cli.output import FailOn, emit_json, emit_text, exit_for
 
 Path = Annotated[str, typer.Argument(metavar="PATH", help="A library, program, fatbin, wheel or folder.")]
 
@@ -17,7 +17,7 @@ def command(
     source: options.From = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
-    fail_on: options.Fail = options.FailOn.error,
+    fail_on: options.Fail = FailOn.error,
     shell: options.Shell = None,
     compat: options.Compat = None,
 ) -> None:

@@ -5,18 +5,14 @@ from typing import Annotated
 
 import typer
 
+from gpudoctor.cli.output import FailOn
+
 
 class FileName(str):
     """A word of the command line that is a path, even if it holds a line break."""
 
     def __fspath__(self) -> str:
         return str(self)
-
-
-class FailOn(str, Enum):
-    error = "error"
-    warning = "warning"
-    never = "never"
 
 
 class ShellChoice(str, Enum):

@@ -7,9 +7,6 @@ from collections.abc import Callable
 from enum import Enum
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-import typer
-
-from gpudoctor.cli.options import FailOn
 from gpudoctor.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,6 +19,12 @@ _ENDINGS = {".json": "json", ".md": "markdown", ".xml": "junit", ".prom": "prome
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 _Format = TypeVar("_Format", bound=Enum)
 _Report = TypeVar("_Report")
+
+
+class FailOn(str, Enum):
+    error = "error"
+    warning = "warning"
+    never = "never"
 
 
 def prepare_streams() -> None:
@@ -126,4 +129,4 @@ def progress_on_terminal(
 
 def exit_for(status: str, fail_on: FailOn) -> NoReturn:
     failing = {FailOn.error: ("error",), FailOn.warning: ("error", "warning"), FailOn.never: ()}[fail_on]
-    raise typer.Exit(int(status in failing))
+    sys.exit(int(status in failing))

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gpudoctor.cli import options
-from gpudoctor.cli.output import emit_json, emit_text, exit_for
+from gpudoctor.cli.output import FailOn, emit_json, emit_text, exit_for
 
 Files = Annotated[
     list[str],
@@ -49,7 +49,7 @@ def command(
     python_version: options.PythonVersion = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
-    fail_on: options.Fail = options.FailOn.error,
+    fail_on: options.Fail = FailOn.error,
     os: options.Os = None,
     shell: options.Shell = None,
     compat: options.Compat = None,

@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterator
 
 from gpudoctor.snapshot import Package, Snapshot
 from gpudoctor.snapshot.environment import Pin, package_name
+from gpudoctor.versions import numbers
 
 _REQUIREMENT = re.compile(r"([\w.-]+)(?:\[.*\])?(.*)")
+_PLAIN_FLOOR = re.compile(r">=([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})")
 _LOCAL = re.compile(r"\+[^,]*")
 
 
@@ -21,13 +23,21 @@ def requirements(package: Package | None) -> Iterator[tuple[str, str]]:
 def admits(pin: str, version: str) -> bool:
     """Whether nothing is known against the version. Backends, the local parts, are compared elsewhere."""
     pin, version = _LOCAL.sub("", pin), _LOCAL.sub("", version)
-    if pin in ("", f"=={version}"):
+    if _plainly_admits(pin, version):
         return True
     from gpudoctor.pins import meets
 
     # A vendor's 2.5.0a0 or a nightly stands in for the release that it leads to.
     release = re.sub(r"\.?[a-z].*", "", version)
     return meets(version, pin) is not False or meets(release, pin) is not False
+
+
+def _plainly_admits(pin: str, version: str) -> bool:
+    """Most pins of a healthy environment are met so, which spares it the import of `packaging`."""
+    if pin in ("", f"=={version}", f"~={version}"):
+        return True
+    floor = _PLAIN_FLOOR.fullmatch(pin)
+    return bool(floor and numbers(version) >= numbers(floor[1]))
 
 
 def all_pins(snapshot: Snapshot) -> Iterator[Pin]:

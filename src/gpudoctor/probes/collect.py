@@ -16,20 +16,17 @@ from gpudoctor.probes.disk import gap_if_unreadable
 from gpudoctor.probes.folder_files import folder_files
 from gpudoctor.probes.loader import LibrarySearch
 from gpudoctor.probes.nvidia.toolkits import read_cuda_toolkits
-from gpudoctor.probes.passed_over import passed_over
 from gpudoctor.probes.platforms import this_system
-from gpudoctor.probes.python.builds import inspect_environment
+from gpudoctor.probes.python.inspection import PYTHON_ENVIRONMENT, Inspection
 from gpudoctor.probes.settings import with_culprits, with_settings
 from gpudoctor.probes.tasks import Progress, Task
 from gpudoctor.probes.variables import read_variables, steering_python_path
-from gpudoctor.snapshot import Environment, Gap, Snapshot
+from gpudoctor.snapshot import Gap, Snapshot
 from gpudoctor.snapshot.privacy import map_text, redact
 from gpudoctor.snapshot.storage import legible
 
 # Children get this share of the time, so that their silence is still recorded before the deadline.
 _CHILD_SHARE = 0.85
-
-_Python = tuple[Environment | None, tuple[Gap, ...]]
 
 
 def collect(
@@ -42,44 +39,30 @@ def collect(
     counters: bool = False,
     meanwhile: Callable[[Snapshot], object] | None = None,
 ) -> Snapshot:
-    def read_python(deadline: float) -> _Python:
-        environment, unread = inspect_environment(catalog, python, deadline, deep, progress)
-        return environment, unread + (passed_over(os.environ, environment) if python is None else ())
-
-    return finished(probe(catalog, read_python, timeout, counters, meanwhile), identify)
+    inspection = Inspection(catalog, python, deep, progress)
+    return finished(probe(catalog, inspection, timeout, counters, meanwhile), identify)
 
 
 def probe(
     catalog: Catalog,
-    read_python: Callable[[float], _Python],
+    inspection: Inspection | None,
     timeout: float,
     counters: bool = False,
     meanwhile: Callable[[Snapshot], object] | None = None,
 ) -> Snapshot:
-    """The machine with the environment that `read_python` gives by a deadline. Nothing is redacted yet.
+    """The machine with the environment of the `inspection`, if any. Nothing is redacted yet.
 
-    `meanwhile` gets what is known once only children are awaited. Sooner, it would slow the probes' threads.
+    `meanwhile` gets what is known once the toolkits are read, while children do the rest.
     """
     started = time.monotonic()
     deadline, patience = started + timeout, started + timeout * _CHILD_SHARE
-    system, variables = this_system(), read_variables(os.environ)
-    bare = snapshot = Snapshot("probes", host=system.host(), variables=variables)
+    system = this_system()
+    bare = snapshot = Snapshot("probes", host=system.host(), variables=read_variables(os.environ))
     gaps: list[Gap] = []
     if system.platform.has_gpu_stack:
         loader = system.loader(os.environ)
         drivers = Task("GPUs and drivers", lambda: system.with_hardware(bare, loader, patience))
-        packages = Task("Python environment", partial(read_python, patience))
-        environment, unread = packages.result(deadline, gaps) or (None, ())
-        variables = variables | steering_python_path(environment, os.environ)
-        inspected = replace(bare, environment=environment, variables=variables, gaps=unread)
-        toolkits = Task("Toolkits", lambda: _with_toolkits(inspected, catalog, loader, patience))
-        software = toolkits.result(deadline, gaps) or inspected
-        settings = Task("Variables", partial(with_settings, software, catalog, loader, patience, os.environ))
-        software = settings.result(deadline, gaps) or software
-        jit = Task("Compiling at run time", partial(system.with_jit, software, patience, {}))
-        if meanwhile:
-            meanwhile(software)
-        software = jit.result(deadline, gaps) or software
+        software = _with_software(bare, catalog, loader, inspection, (deadline, patience), gaps, meanwhile)
         hardware = drivers.result(deadline, gaps) or bare
         joined = replace(
             software,
@@ -95,6 +78,37 @@ def probe(
         node = Task("Topology and adapters", partial(system.with_node, snapshot, catalog, loader, counters))
         snapshot = node.result(deadline, gaps) or snapshot
     return replace(snapshot, gaps=(*snapshot.gaps, *gaps))
+
+
+def _with_software(
+    bare: Snapshot,
+    catalog: Catalog,
+    loader: LibrarySearch,
+    inspection: Inspection | None,
+    deadlines: tuple[float, float],
+    gaps: list[Gap],
+    meanwhile: Callable[[Snapshot], object] | None,
+) -> Snapshot:
+    """The toolkits and compilers need only the environment's outline, so they are probed as it is read."""
+    system, (deadline, patience) = this_system(), deadlines
+    outline = packages = None
+    if inspection:
+        outline = Task(PYTHON_ENVIRONMENT, partial(inspection.outline, patience)).result(deadline, gaps)
+        packages = outline and Task(PYTHON_ENVIRONMENT, partial(inspection.read, patience))
+    outlined = replace(bare, environment=outline)
+    toolkits = Task("Toolkits", partial(_with_toolkits, outlined, catalog, loader, patience))
+    outlined = toolkits.result(deadline, gaps) or outlined
+    if meanwhile:
+        meanwhile(outlined)
+    trials = Task("Compilers", partial(system.tried_compilers, outlined, patience))
+    environment, unread = (packages and packages.result(deadline, gaps)) or (None, ())
+    variables = (bare.variables or {}) | steering_python_path(environment, os.environ)
+    software = replace(outlined, environment=environment, variables=variables, gaps=unread + outlined.gaps)
+    settings = Task("Variables", partial(with_settings, software, catalog, loader, patience, os.environ))
+    software = settings.result(deadline, gaps) or software
+    compilers = trials.result(deadline, []) or {}  # what it has not tried, the next step does
+    jit = Task("Compiling at run time", partial(system.with_jit, software, patience, compilers))
+    return jit.result(deadline, gaps) or software
 
 
 def finished(snapshot: Snapshot, identify: bool) -> Snapshot:

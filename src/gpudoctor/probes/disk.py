@@ -34,9 +34,10 @@ def gap_if_unreadable(what: str, gaps: list[Gap]) -> Iterator[None]:
 
 def text(path: str, limit: int = _LIMIT) -> str:
     try:
-        return as_text(read_start(path, limit)).replace("\r\n", "\n")
+        whole = as_text(read_start(path, limit))
     except ABSENT:
         return ""
+    return whole.replace("\r\n", "\n") if "\r" in whole else whole  # one character is found far sooner
 
 
 def marked_text(path: str) -> str:

@@ -49,7 +49,7 @@ class Survey:
         started, gaps = time.monotonic(), list[Gap]()
         find = partial(find_environments, folders, os.environ, started + timeout * _SEARCH_SHARE, gaps)
         search = Task("Finding environments", find)
-        self._whole = probe(catalog, lambda deadline: (None, ()), timeout)
+        self._whole = probe(catalog, None, timeout)
         self._machine = replace(self._whole, applications=(), containers=None)
         self._found, self._kernels = search.result(started + timeout, gaps) or ([], [])
         self.gaps = self._finished(

@@ -1,7 +1,7 @@
 """Looks for what the installed software will need when it compiles."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection
 from functools import partial
 
 from msgspec.structs import replace
@@ -12,24 +12,23 @@ from gpudoctor.probes.tasks import Task
 from gpudoctor.snapshot import Gap, Snapshot
 from gpudoctor.snapshot.jit import CacheOwner, Jit, Tool
 
+_TRIALS = {"c": host_tools.c_compilers, "c++": host_tools.cxx_compilers}
+
 
 def with_jit(snapshot: Snapshot, deadline: float, compilers: dict[str, list[Tool]]) -> Snapshot:
     """Adds the facts, and the variables that they rest on."""
     environ = os.environ
     builds = {build.name: build for build in snapshot.builds if build.backend != "cpu" and build.location}
     python = snapshot.environment and snapshot.environment.python
-    toolkit = snapshot.toolkit("cuda")
-    has_nvcc = bool(toolkit and toolkit.compiler)
+    has_nvcc = _has_nvcc(snapshot)
     triton = builds.get("triton")
     tools: list[Tool] = []
     owners: list[CacheOwner] = []
     gaps: list[Gap] = []
-    needs_cxx = triton and "torch" in builds and (has_nvcc or "CXX" in environ)
-    # Each trial takes as long as starting its compiler, so the two run side by side.
-    asking = partial(_once, compilers, "c++", host_tools.cxx_compilers(environ, deadline))
-    cxx = Task("C++ compiler", asking) if needs_cxx else None
+    languages = _languages(builds, snapshot)
+    compilers |= _tried([each for each in languages if each not in compilers], deadline, gaps)
     if triton and python:
-        tools += _once(compilers, "c", host_tools.c_compilers(environ, deadline))
+        tools += compilers.get("c", ())
         if all(build.backend != "rocm" for build in builds.values()):
             tools = [host_tools.tried_on_triton(cc, triton.location or "", python, deadline) for cc in tools]
         tools += host_tools.python_headers(python, environ)
@@ -37,7 +36,7 @@ def with_jit(snapshot: Snapshot, deadline: float, compilers: dict[str, list[Tool
         owners.append("triton")
     if triton and "torch" in builds:
         owners.append("inductor")
-        tools += (cxx and cxx.result(deadline, gaps)) or []
+        tools += compilers.get("c++", ()) if "c++" in languages else ()
         if has_nvcc:
             owners.append("extensions")
     if has_nvcc:
@@ -63,7 +62,28 @@ def with_jit(snapshot: Snapshot, deadline: float, compilers: dict[str, list[Tool
     return replace(snapshot, jit=jit, variables=variables) if jit != Jit() else snapshot
 
 
-def _once(known: dict[str, list[Tool]], language: str, asking: Iterator[Tool]) -> list[Tool]:
-    if language not in known:
-        known[language] = list(asking)
-    return known[language]
+def tried_compilers(snapshot: Snapshot, deadline: float) -> dict[str, list[Tool]]:
+    """Those that `with_jit` will want, going by the names of the packages alone."""
+    return _tried(_languages({package.provides for package in snapshot.packages}, snapshot), deadline, [])
+
+
+def _has_nvcc(snapshot: Snapshot) -> bool:
+    toolkit = snapshot.toolkit("cuda")
+    return bool(toolkit and toolkit.compiler)
+
+
+def _languages(imports: Collection[str | None], snapshot: Snapshot) -> list[str]:
+    if "triton" not in imports:
+        return []
+    needs_cxx = "torch" in imports and (_has_nvcc(snapshot) or "CXX" in os.environ)
+    return ["c", "c++"] if needs_cxx else ["c"]
+
+
+def _tried(languages: list[str], deadline: float, gaps: list[Gap]) -> dict[str, list[Tool]]:
+    """Each trial takes as long as starting its compiler, so they run side by side."""
+
+    def trial(language: str) -> list[Tool]:
+        return list(_TRIALS[language](os.environ, deadline))
+
+    tasks = {each: Task(f"{each.upper()} compiler", partial(trial, each)) for each in languages}
+    return {language: tools for language, task in tasks.items() if (tools := task.result(deadline, gaps))}

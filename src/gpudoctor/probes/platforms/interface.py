@@ -86,6 +86,10 @@ class SystemProbes(abc.ABC):
         """None where the one that its nvcc would run does not tell its version."""
         return ()
 
+    def tried_compilers(self, snapshot: Snapshot, deadline: float) -> dict[str, list[Tool]]:
+        """The `compilers` for `with_jit`, from an environment whose builds are not read yet."""
+        return {}
+
     def with_jit(self, snapshot: Snapshot, deadline: float, compilers: dict[str, list[Tool]]) -> Snapshot:
         """Adds what compiling at run time needs. `compilers` keeps their answers for the next call."""
         return snapshot

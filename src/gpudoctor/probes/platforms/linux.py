@@ -8,13 +8,10 @@ from msgspec.structs import replace
 
 from gpudoctor.catalog import Catalog
 from gpudoctor.platforms import LINUX, platform_of
-from gpudoctor.probes.amd.driver import read_amd
 from gpudoctor.probes.compilers import read_compilers
 from gpudoctor.probes.disk import entries
 from gpudoctor.probes.loader import LibrarySearch, Loader
 from gpudoctor.probes.network_files import RDMA_ADAPTERS
-from gpudoctor.probes.nvidia.driver import start_workers, with_nvidia
-from gpudoctor.probes.pci import read_bus
 from gpudoctor.probes.platforms.interface import SystemProbes
 from gpudoctor.probes.platforms.linux_host import read_linux_host
 from gpudoctor.probes.workers.abi import LINUX_CUDA_LIBRARY
@@ -46,6 +43,11 @@ class LinuxProbes(SystemProbes):
         return Loader(environ)
 
     def with_hardware(self, snapshot: Snapshot, loader: LibrarySearch, deadline: float) -> Snapshot:
+        # The second reader needs only the loader, and is spared these.
+        from gpudoctor.probes.amd.driver import read_amd
+        from gpudoctor.probes.nvidia.driver import start_workers, with_nvidia
+        from gpudoctor.probes.pci import read_bus
+
         host, workers = snapshot.host, start_workers(loader)
         bus, switches = (None, 0) if platform_of(host).windows_driver else read_bus(host.virtual)
         on_bus = replace(snapshot, gpus=bus)
@@ -79,6 +81,13 @@ class LinuxProbes(SystemProbes):
 
     def host_compilers(self, toolkit: Toolkit, deadline: float) -> tuple[Compiler, ...] | None:
         return read_compilers(toolkit, deadline)
+
+    def tried_compilers(self, snapshot: Snapshot, deadline: float) -> dict[str, list[Tool]]:
+        if not snapshot.packages:
+            return {}
+        from gpudoctor.probes.jit.survey import tried_compilers
+
+        return tried_compilers(snapshot, deadline)
 
     def with_jit(self, snapshot: Snapshot, deadline: float, compilers: dict[str, list[Tool]]) -> Snapshot:
         if not (snapshot.builds or snapshot.toolkits):

@@ -1,7 +1,6 @@
-"""Finds the environment, and runs the reader of every framework and companion."""
+"""Reads an environment, with the reader of every framework and companion."""
 
 import importlib
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 
@@ -13,8 +12,6 @@ from gpudoctor.probes.disk import gap_if_unreadable
 from gpudoctor.probes.platforms import this_system
 from gpudoctor.probes.python.context import Context
 from gpudoctor.probes.python.layout import Layout
-from gpudoctor.probes.python.locate import UnreadableInterpreter, find_layout
-from gpudoctor.probes.python.neighbours import neighbours_of
 from gpudoctor.probes.python.others import read_others
 from gpudoctor.probes.python.others_pins import pins_of
 from gpudoctor.probes.tasks import Progress
@@ -36,27 +33,6 @@ _READERS = {
 _Reader = Callable[[Build, Context], Build | None]
 
 
-def inspect_environment(
-    catalog: Catalog,
-    python: str | None,
-    deadline: float,
-    deep: bool = False,
-    progress: Progress | None = None,
-) -> tuple[Environment | None, tuple[Gap, ...]]:
-    """Reads it until the monotonic `deadline`. Raises InputError if `python` names no interpreter."""
-    gaps: list[Gap] = []
-    try:
-        with gap_if_unreadable("Python environment", gaps):
-            if layout := find_layout(python, os.environ, deadline):
-                environment, unread = read_environment(catalog, layout, os.environ, deadline, deep, progress)
-                neighbours = neighbours_of(environment, catalog, os.environ) if python is None else ()
-                return replace(environment, neighbours=neighbours), unread
-            gaps.append(Gap("Python environment", "no Python is active or on PATH; name one with --python"))
-    except UnreadableInterpreter as error:
-        gaps.append(Gap("Python environment", str(error), failed=True))
-    return None, tuple(gaps)
-
-
 def read_environment(
     catalog: Catalog,
     layout: Layout,
@@ -65,6 +41,7 @@ def read_environment(
     deep: bool,
     progress: Progress | None,
 ) -> tuple[Environment, tuple[Gap, ...]]:
+    """Reads it until the monotonic `deadline`."""
     context = Context(catalog, layout, environ)
     for build in _builds(context, deep, progress):
         if build:
