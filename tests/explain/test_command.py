@@ -20,6 +20,10 @@ CAUSES = [
     "toolkit.dropped-gpu",
     "toolkit.arch-list",
     "cudnn.incompatible",
+    "driver.incomplete",
+    "gpu.lacks-feature",
+    "build.limits-gpu",
+    "toolkit.limits-gpu",
 ]
 
 

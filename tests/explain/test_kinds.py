@@ -25,7 +25,7 @@ EXAMPLES = {
     "any-nvidia-target": "Error: the solver does not support compute capability 6.1",
     "any-number-format": "ValueError: FP8 is unsupported on this device",
     "any-symbol": "./solver: symbol lookup error: /usr/local/cuda/lib64/libfoo.so: undefined symbol: bar",
-    "any-header": "nvcc -c a.cu\na.cu:3:10: fatal error: glm/glm.hpp: No such file or directory",
+    "any-header": "nvcc -c a.cu\na.cu:3:10: fatal error: cute/tensor.hpp: No such file or directory",
     "any-link": "a.o: undefined reference to `cublasSetStream_v2'",
     "any-library-version": "Error: compiled against cuDNN 9.8, but found 9.1",
     "any-host-compiler": "nvcc -c a.cu\nError: this gcc is too old",
@@ -203,6 +203,8 @@ def test_a_cause_that_the_logs_system_cannot_have_is_left_out():
         "driver.version-mismatch",
         "driver.stale-uvm",
         "driver.device-access",
+        "driver.shadowed-library",
+        "driver.fabric-manager",
     }
 
 
