@@ -1,5 +1,8 @@
 """`gpudoctor check`."""
 
+from functools import partial
+
+from gpudoctor.catalog import Catalog
 from gpudoctor.commands import PROBE_TIMEOUT_S
 from gpudoctor.commands.gate import Gated, policy_for
 from gpudoctor.commands.inputs import Path, Progress, Source, Texts, listed, obtain, open_catalog
@@ -41,7 +44,7 @@ def check(
         identify=identify,
         progress=progress,
         counters=port_counters,
-        meanwhile=rules_for,  # they load while the driver and the compilers answer
+        meanwhile=partial(_load_for_judging, catalog),
     )
     policy = policy_for(catalog, require, ignore, config)
     if assumptions := listed(assume):
@@ -53,6 +56,11 @@ def check(
     if policy is None:
         return Gated(report, catalog)
     return Gated(policy.apply(report), catalog, policy.fail_on, policy.outcomes(report))
+
+
+def _load_for_judging(catalog: Catalog, outline: Snapshot) -> object:
+    """The rules and their usual tables, which can load while the probes' children work."""
+    return rules_for(outline), outline.packages and (catalog.cuda_releases, catalog.cudnn_releases)
 
 
 def shareable(source: Source, compat: Path | None) -> Snapshot:

@@ -1,5 +1,6 @@
 """The inspected Python environment: its packages, their GPU builds and the libraries that those load."""
 
+import functools
 import re
 from typing import Literal
 
@@ -17,6 +18,7 @@ Via = Literal[
 Choice = Literal["named", "running", "VIRTUAL_ENV", "CONDA_PREFIX", "project", "comfyui", "PATH", "registry"]
 
 
+@functools.lru_cache(maxsize=4096)  # the same few are required by hundreds of packages
 def package_name(name: str) -> str:
     """As `Package.name` holds it (PEP 503), without the cost of importing `packaging`."""
     return re.sub(r"[-_.]+", "-", name).lower()

@@ -49,9 +49,10 @@ class SecondReader:
 
     def answer(self) -> Reading | None:
         """It waits for as long as the reading takes, so the caller sets the limit."""
+        decoder = msgspec.msgpack.Decoder(Reading)  # it takes a while to make
         self._child.wait_for_end()
         try:
-            return msgspec.msgpack.decode(self._child.stdout, type=Reading)
+            return decoder.decode(self._child.stdout)
         except msgspec.MsgspecError:
             return None
 
