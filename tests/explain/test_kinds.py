@@ -233,3 +233,26 @@ def test_an_error_that_only_names_the_gpu_stack_is_unknown():
 def test_a_guess_gives_way_to_an_error_of_a_known_kind():
     log = f"{EXAMPLES['any-library-failure']}\n{EXAMPLES['any-memory']}"
     assert [each.id for each in messages(log)] == ["any-memory"]
+
+
+@pytest.mark.parametrize(
+    ("error", "first"),
+    [
+        (
+            "ImportError: libnvdla_compiler.so: cannot open shared object file: No such file",
+            "library.missing",
+        ),
+        ("a.cpp(36) : fatal error C1083: Cannot open include file: 'nvml.h'", "build.cannot-compile"),
+    ],
+)
+def test_a_word_in_a_files_name_does_not_choose_the_kind(error, first):
+    assert explain(Paste(error), no_check=True).causes[0] == first
+
+
+def test_a_second_kind_that_fits_adds_its_likeliest_causes():
+    (message,) = explain(
+        Paste("RuntimeError: cuBLAS failed to allocate its workspace"), no_check=True
+    ).messages
+    assert message.id == "any-memory"
+    assert message.causes[0] == "memory.too-small"
+    assert "library.wrong-version" in message.causes

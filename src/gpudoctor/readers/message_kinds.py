@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gpudoctor.catalog import Catalog
 from gpudoctor.catalog.messages import Message, known_kinds, known_words
 from gpudoctor.errors import InputError
@@ -44,6 +46,7 @@ _FRAME_LINES = 7  # that hold the last frames before an error
 _LAST_LINES = 6  # in which a line with no level may be the error that ended the program
 _MAX_LINES, _MAX_LENGTH, _BEFORE = 200, 600, 4000
 _MAX_SIGHTINGS = 3
+_OF_OTHER_KINDS = 2  # causes
 _FRAME, _NEAR, _NOT = "@", "~", "!"
 
 
@@ -155,12 +158,21 @@ def _kind_of(line: _Line, signs: Signs, catalog: Catalog) -> Message | None:
         return None
     # The last lines of a long log may be no error at all, so nothing is guessed from them.
     may_guess = line.before.count("\n") < _LAST_LINES or _ERROR.search(line.text)
-    for kind in known_kinds(catalog):
+
+    def fits(kind: Message) -> bool:
         if ("fatal" in kind.traits and not line.is_error) or ("guess" in kind.traits and not may_guess):
-            continue
-        if any(
-            all(any(map(holds, terms.split("/"))) for terms in text.split())
-            for text in kind.texts.split(" | ")
-        ):
-            return kind
-    return None
+            return False
+        alternatives = (text.split() for text in kind.texts.split(" | "))
+        return any(all(any(map(holds, terms.split("/"))) for terms in each) for each in alternatives)
+
+    fitting = filter(fits, known_kinds(catalog))
+    first = next(fitting, None)
+    return first and _with_causes_of(first, fitting)
+
+
+def _with_causes_of(kind: Message, others: Iterator[Message]) -> Message:
+    """Words can deceive, so the other kinds that fit the line add their likeliest causes."""
+    if not kind.causes:
+        return kind
+    more = dict.fromkeys(cause for other in others for cause in other.causes[:_OF_OTHER_KINDS])
+    return replace(kind, also=(*kind.also, *(cause for cause in more if cause not in kind.all_causes)))
