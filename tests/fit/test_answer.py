@@ -6,6 +6,7 @@ import pytest
 
 from gpudoctor import api
 from gpudoctor.catalog import load_catalog
+from gpudoctor.errors import InputError
 from gpudoctor.sizing.devices import machine_pool
 from gpudoctor.snapshot import Gpu, Snapshot
 from tests.core.commands import HEALTHY
@@ -173,6 +174,11 @@ def test_flags_that_cannot_be_met(flags, words):
 )
 def test_an_x_is_part_of_a_name_or_a_count(name, gpus):
     assert api.fit("8b", gpu=name).placements[0].gpus == gpus
+
+
+def test_an_x_that_could_be_either_gets_both_names():
+    with pytest.raises(InputError, match=r"7900 XTX .*7900 XT "):
+        api.fit("8b", gpu="7900xtx2")
 
 
 @pytest.mark.parametrize(("gpu", "free", "share"), [("h100", "20GB", "0.25"), ("4060ti", "12GB", "0.76")])

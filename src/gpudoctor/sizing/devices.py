@@ -14,7 +14,7 @@ from gpudoctor.snapshot import Gpu, Snapshot
 
 # The X of "7900 XTX" counts nothing.
 _COUNTED = re.compile(
-    r"([0-9]{1,4}) ?[x*\u00d7](?!tx?\b) ?(.+)|(.+?)(?: ?[*\u00d7]| x|(?<=[0-9x])(x)) ?([0-9]{1,2})",
+    r"([0-9]{1,4}) ?[x*\u00d7](?!tx?\b|tx\d) ?(.+)|(.+?)(?: ?[*\u00d7]| x|(?<=[0-9x])(x)) ?([0-9]{1,2})",
     re.IGNORECASE,
 )
 _SIZED = re.compile(r"(.+?)[ :_-]([0-9]{1,4}) ?gi?b?", re.IGNORECASE)
