@@ -40,11 +40,9 @@ def test_a_cause_reads_as_ruled_out_or_as_unchecked(said):
         "driver.version-mismatch",
         "rdma.port-down",
         "driver.incomplete",
-        "pcie.peer-blocked",
-        "gpu.unhealthy",
     )
-    assert report.causes == ("nccl.setup", "env.limit", "env.bad-variable", *report.ruled_out)
-    assert [each.what for each in report.unchecked_causes] == list(report.causes[:3])
+    assert report.causes == ("nccl.setup", "env.limit", *report.ruled_out)
+    assert [each.what for each in report.unchecked_causes] == ["nccl.setup", "env.limit"]
     text = said(message, HEALTHY)[1]
     assert "Ruled out on this machine: container.small-shm" in text and "Unchecked: the program may" in text
 
@@ -93,7 +91,7 @@ def test_causes_past_the_sixth_are_only_named(capfd):
     run(["explain", "--no-check", error])
     text = " ".join(capfd.readouterr().out.split())
     assert [each for each in causes if f"[{each}]" in text] == list(causes[:6])
-    assert f"Rarer: {', '.join(causes[6:12])} and {len(causes) - 12} more (-v) No machine" in text
+    assert f"Rarer: {', '.join(causes[6:])} No machine" in text
 
 
 def test_a_missing_package_is_held_against_the_environment():

@@ -177,3 +177,8 @@ def test_the_last_line_counts_with_or_without_its_end(tmp_path, end):
 def test_no_row_names_a_cause_twice():
     rows = (*known_messages(CATALOG), *known_kinds(CATALOG))
     assert [row.id for row in rows if len({*row.causes, *row.also}) < len(row.causes + row.also)] == []
+
+
+def test_a_mac_can_run_out_of_memory_too():
+    frame = 'File "/Users/user/train.py", line 3'
+    assert causes(frame, "RuntimeError: MPS backend out of memory")[0] == "memory.too-small"

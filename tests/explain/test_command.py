@@ -21,9 +21,6 @@ CAUSES = [
     "toolkit.arch-list",
     "cudnn.incompatible",
     "driver.incomplete",
-    "gpu.lacks-feature",
-    "build.limits-gpu",
-    "toolkit.limits-gpu",
 ]
 
 

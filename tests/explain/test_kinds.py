@@ -203,8 +203,6 @@ def test_a_cause_that_the_logs_system_cannot_have_is_left_out():
         "driver.version-mismatch",
         "driver.stale-uvm",
         "driver.device-access",
-        "driver.shadowed-library",
-        "driver.fabric-manager",
     }
 
 

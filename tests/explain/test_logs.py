@@ -47,7 +47,7 @@ def test_a_virtual_gpu_lacks_memory_pools_and_another_may():
     virtual = Snapshot("paste", gpus=(Gpu("nvidia", "NVIDIA A10-24Q", "sm_86"),))
     assert "--disable-cuda-malloc" in explain(log, source=virtual).findings[0].fixes[0].summary
     unchecked = [each.what for each in explain(log, source=AMPERE).unchecked_causes]
-    assert unchecked[:3] == ["gpu.lacks-feature", "build.needs-newer-driver", "env.bad-variable"]
+    assert unchecked == ["gpu.lacks-feature", "build.needs-newer-driver", "env.bad-variable"]
 
 
 @pytest.mark.parametrize(
@@ -95,14 +95,15 @@ def test_causes_of_another_system_are_left_out():
     message = "RuntimeError: No CUDA GPUs are available"
     on_windows = explain(Paste(f'File "C:\\env\\Lib\\site-packages\\torch\\a.py"\n{message}'), no_check=True)
     assert "container.no-gpu" in explain(message, no_check=True).causes
-    assert not {"container.no-gpu", "driver.stale-uvm"} & {*on_windows.causes}
-    assert on_windows.causes[:6] == (
+    assert on_windows.causes == (
         "gpu.hidden",
         "gpu.none",
         "driver.device-problem",
         "driver.missing",
         "gpu.unhealthy",
         "build.wrong-vendor",
+        "rocm.unsupported-gpu",
+        "rocm.bad-override",
     )
 
 
@@ -128,7 +129,6 @@ def test_an_error_outranks_an_earlier_warning():
         "build.duplicate",
         "build.cpu-only",
         "build.shadowed",
-        "library.damaged",
     )
 
 

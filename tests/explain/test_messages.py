@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpudoctor.catalog import load_catalog
-from gpudoctor.catalog.messages import CauseFamily, CauseScope, known_messages, known_words
+from gpudoctor.catalog.messages import CauseScope, known_messages, known_words
 from gpudoctor.readers.message_patterns import Patterns
 from gpudoctor.readers.messages import find_messages
 from gpudoctor.rules.registry import all_rules
@@ -47,7 +47,6 @@ def test_the_index_of_long_blocks_loses_no_text():
 
 def test_every_cause_is_a_finding():
     causes = {cause for each in MESSAGES for cause in each.causes + each.also}
-    causes |= {cause for row in CATALOG.table("cause-families", CauseFamily) for cause in row.causes}
     assert (causes | {row.id for row in CATALOG.table("causes", CauseScope)}) - all_rules().keys() == set()
 
 

@@ -4,7 +4,6 @@ from typing import Literal
 
 from gpudoctor.catalog.store import Catalog
 from gpudoctor.catalog.tables import Row
-from gpudoctor.errors import InputError
 from gpudoctor.snapshot import Vendor
 
 System = Literal["linux", "wsl", "windows", "macos"]
@@ -15,7 +14,6 @@ class Message(Row, frozen=True, kw_only=True):
     texts: str
     causes: tuple[str, ...] = ()
     also: tuple[str, ...] = ()
-    families: tuple[str, ...] = ()
     meaning: str
     other: str = ""
     advice: str = ""
@@ -35,11 +33,6 @@ class Words(Row, frozen=True, kw_only=True):
     texts: str
 
 
-class CauseFamily(Row, frozen=True, kw_only=True):
-    name: str
-    causes: tuple[str, ...]
-
-
 class CauseScope(Row, frozen=True, kw_only=True):
     id: str
     systems: tuple[System, ...] = ()
@@ -56,15 +49,6 @@ def known_kinds(catalog: Catalog) -> tuple[Message, ...]:
 
 def known_words(catalog: Catalog) -> tuple[Words, ...]:
     return catalog.table("message-words", Words)
-
-
-def remote_causes(catalog: Catalog, message: Message) -> list[str]:
-    """Those that it has only through its families."""
-    known = {family.name: family.causes for family in catalog.table("cause-families", CauseFamily)}
-    if unknown := [name for name in message.families if name not in known]:
-        raise InputError(f"the message {message.id} names {unknown[0]!r}, which cause-families.csv lacks")
-    causes = dict.fromkeys(cause for name in message.families for cause in known[name])
-    return [cause for cause in causes if cause not in message.all_causes]
 
 
 def scope_of(catalog: Catalog, id: str) -> CauseScope | None:

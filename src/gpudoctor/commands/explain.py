@@ -116,16 +116,14 @@ def explain_log(log: Log, snapshot: Snapshot | None, catalog: Catalog) -> Explai
     snapshot = snapshot and complete(snapshot, catalog)
     readings = [read(log, snapshot, catalog) for read in LOG_READERS]
     excluded = _ids(cause for each in readings for cause in each.excluded)
-    faults = judge(snapshot, catalog) if snapshot else []
-    present = {each.id for fault in faults for each in (fault, *fault.echoes)}
-    report = _of_machine(log, snapshot, faults, readings, catalog) if snapshot else _NO_MACHINE
+    report = _of_machine(log, snapshot, readings, catalog) if snapshot else _NO_MACHINE
     read = _findings([fault for each in readings for fault in each.faults], snapshot or log.facts, catalog)
     shown = [each for each in (*read, *_shown_by_facts(log, catalog)) if not _says_again(each, report)]
     certain = _ids((*report.confirmed, *(each.id for each in shown)))
     likely = (cause for each in readings for cause in each.likely)
     rest = [cause for cause in _ids((*likely, *ranked_causes(log, catalog))) if cause not in certain]
     doubts = {
-        cause: doubt_about_cause(cause, snapshot, log, catalog, is_found=cause in present)
+        cause: doubt_about_cause(cause, snapshot, log, catalog)
         for cause in rest
         if snapshot and cause not in excluded
     }
@@ -187,9 +185,8 @@ def _why_no_machine(log: Log, no_check: bool) -> str:
     return system and f"the log is from {system}, and this machine is not"
 
 
-def _of_machine(
-    log: Log, snapshot: Snapshot, faults: list[Fault], readings: Sequence[Reading], catalog: Catalog
-) -> ExplainReport:
+def _of_machine(log: Log, snapshot: Snapshot, readings: Sequence[Reading], catalog: Catalog) -> ExplainReport:
+    faults = judge(snapshot, catalog)
     tied = [
         fault
         for fault in faults

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import get_args
 
 from gpudoctor.catalog import Catalog
-from gpudoctor.catalog.messages import Message, System, remote_causes, scope_of
+from gpudoctor.catalog.messages import Message, System, scope_of
 from gpudoctor.commands.causes.mentions import likeliest_causes, likely_causes, unlikely_causes, vendors_in
 from gpudoctor.platforms import platform_of
 from gpudoctor.readers.log import Log
@@ -39,17 +39,9 @@ def causes_of(sighting: Sighting, facts: Snapshot, catalog: Catalog) -> list[str
     if not platform_of(facts.host).has_gpu_stack and message.causes and not possible:
         return ["host.unsupported"]
     usual, named = _unlikely_last(possible, sighting), vendors_in(sighting.surroundings)
-    # Few logs are from AMD's GPUs, and those nearly always show it.
-    remote = [
-        cause
-        for cause in remote_causes(catalog, message)
-        if "amd" in named or _vendor_of(cause, catalog) != "amd"
-    ]
     pointed = [cause for cause in _pointed_to(sighting, named, facts, catalog) if cause in message.all_causes]
-    hinted = [
-        cause for cause in _hinted_at(sighting, named, facts) if cause in remote or _can_give(cause, message)
-    ]
-    rare = (*message.also, *remote) if message.causes else ()
+    hinted = [cause for cause in _hinted_at(sighting, named, facts) if _can_give(cause, message)]
+    rare = message.also if message.causes else ()
     wished = dict.fromkeys((*pointed, *usual[:_LEADING], *hinted, *usual, *rare))
     ranked = [cause for cause in wished if can_arise(cause, facts, catalog)]
     fitting = [cause for cause in ranked if not _is_belied(cause, sighting, named, facts, catalog)]

@@ -1,7 +1,6 @@
-"""Why a cause that was not confirmed on a machine is not ruled out either."""
+"""Why a cause that was not found on a machine is not ruled out either."""
 
 from gpudoctor.catalog import Catalog
-from gpudoctor.catalog.messages import remote_causes
 from gpudoctor.commands.causes.ranking import can_arise
 from gpudoctor.facts.coverage import doubt_about_build, doubt_about_jit
 from gpudoctor.readers.log import Log
@@ -11,13 +10,11 @@ from gpudoctor.rules.traits import Layer, Rung, Stops
 from gpudoctor.snapshot import Snapshot
 
 
-def doubt_about_cause(id: str, snapshot: Snapshot, log: Log, catalog: Catalog, is_found: bool) -> str:
-    """The reason, or nothing where the snapshot rules the cause out. `is_found`: it has such a fault."""
+def doubt_about_cause(id: str, snapshot: Snapshot, log: Log, catalog: Catalog) -> str:
+    """The reason, or nothing where the snapshot rules the cause out."""
     rule = rule_of(id)
     if not can_arise(id, snapshot, catalog):
         return ""
-    if is_found and any(id in remote_causes(catalog, each.message) for each in log.sightings):
-        return "the machine has it, but it seldom gives this message"
     if rule.check is None:
         return "it shows only while the program runs"
     if any(gap.failed for gap in snapshot.gaps):

@@ -12,7 +12,6 @@ from gpudoctor.render.terminal.finding_text import print_findings, print_hanging
 
 _INDENT, _BULLET = Text("  "), Text("  - ")
 _SPELT_OUT = 6  # causes of one message; the rest are only named
-_NAMED = 6
 
 
 def print_explanation(console: Console, report: ExplainReport, verbose: bool) -> None:
@@ -85,15 +84,9 @@ def _print_causes(console: Console, message: RecognisedMessage, report: ExplainR
         print_hanging(console, _BULLET, _summary(cause) + doubts.get(cause, ""), tail=f"[{cause}]")
     if not verbose and (rarer := possible[_SPELT_OUT:]):
         lead = "Rarer, and unchecked" if report.checked else "Rarer"
-        print_hanging(console, _INDENT, f"{lead}: {_some(rarer, verbose)}", "dim")
+        print_hanging(console, _INDENT, f"{lead}: {', '.join(rarer)}", "dim")
     if ruled_out := [cause for cause in causes if cause in report.ruled_out]:
-        print_hanging(console, _INDENT, f"Ruled out on this machine: {_some(ruled_out, verbose)}", "dim")
-
-
-def _some(ids: Sequence[str], verbose: bool) -> str:
-    if verbose or len(ids) <= _NAMED + 1:
-        return ", ".join(ids)
-    return f"{', '.join(ids[:_NAMED])} and {len(ids) - _NAMED} more (-v)"
+        print_hanging(console, _INDENT, f"Ruled out on this machine: {', '.join(ruled_out)}", "dim")
 
 
 def _summary(id: str) -> str:
