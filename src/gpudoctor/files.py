@@ -32,7 +32,9 @@ def read_start(path: str, limit: int) -> bytes:
     descriptor, size = _descriptor_and_size(path)  # a file object would double the time of a small read
     try:
         # A read allocates all that it asks for. A file of procfs holds more than the size that it states.
-        parts = [os.read(descriptor, min(limit, size or _BLOCK))]
+        parts = [os.read(descriptor, min(limit, size + 1 if size else _BLOCK))]
+        if len(parts[0]) == size:  # it had no byte more
+            return parts[0]
         while parts[-1] and (limit := limit - len(parts[-1])):
             parts.append(os.read(descriptor, min(limit, _BLOCK)))
         return b"".join(filter(None, parts))

@@ -33,11 +33,10 @@ def metered(function):
 for module, name in (
     ("python.projects", "environments_here"), ("applications.find", "with_applications"),
     ("containers", "with_containers"), ("folder_files", "folder_files"),
+    ("python.neighbours", "neighbours_of"),
 ):
     module = metered(importlib.import_module)("gpudoctor.probes." + module)
     setattr(module, name, metered(getattr(module, name)))
-from gpudoctor.probes.python import builds
-builds.neighbours_of = metered(builds.neighbours_of)
 run(["check", "--json"])
 sys.stderr.write(str(sum(spent) / time.process_time()))
 """

@@ -11,6 +11,7 @@ from gpudoctor.snapshot.defects import Owner
 from gpudoctor.snapshot.environment import Installer, package_name
 
 _INFO = re.compile(r"([A-Za-z0-9][\w.]*)(?:-([^-]+))?(?:-py[\d.]+(?:-.+)?)?\.(?:dist-info|egg-info)")
+_PIN = re.compile(r"\nRequires-Dist: *([\w.-]+)(?![\w.-]|.*extra ==)([^;@\n]*?[<>=!~].*)")
 _HEAD_BYTES = 1 << 13
 
 
@@ -54,10 +55,7 @@ class DistInfo:
     @property
     def pins(self) -> list[tuple[str, str]]:
         """The lines that limit a version and belong to no extra. It is quicker, as most do not."""
-        lines = re.findall(
-            r"\nRequires-Dist: *([\w.-]+)(?![\w.-]|.*extra ==)([^;@\n]*?[<>=!~].*)", self._head
-        )
-        return [(package_name(name), rest) for name, rest in lines]
+        return [(package_name(name), rest) for name, rest in _PIN.findall(self._head)]
 
     @functools.cached_property
     def installer(self) -> Installer | None:
@@ -102,23 +100,22 @@ class CondaRecord(NamedTuple):
     build: str
 
 
-def distributions_in(site: str, wanted: Callable[[str], object]) -> Iterator[DistInfo]:
-    """Those whose normalised name is `wanted`. The others cost no file access."""
+def distributions_in(site: str, wanted: Callable[[str], object] | None = None) -> Iterator[DistInfo]:
+    """All, or those whose normalised name is `wanted`. The others cost no file access."""
     for entry in disk.names(site):
-        if not (
-            entry.endswith("-info")
-            and wanted(entry.partition("-")[0].lower().replace("_", "-").split(".")[0])
-        ):
+        if not entry.endswith("-info"):
+            continue
+        if wanted and not wanted(entry.partition("-")[0].lower().replace("_", "-").split(".")[0]):
             continue
         if (match := _INFO.fullmatch(entry)) and _is_whole(info := f"{site}/{entry}"):
             yield DistInfo(package_name(match[1]), match[2], site, info)
 
 
-def first_on(sites: Iterable[str], wanted: Callable[[str], object]) -> list[DistInfo]:
-    """Of each `wanted` name, the distribution that comes first on this import path."""
+def first_on(sites: Iterable[str]) -> list[DistInfo]:
+    """Of each name, the distribution that comes first on this import path."""
     first: dict[str, DistInfo] = {}
     for site in sites:
-        for distribution in distributions_in(site, wanted):
+        for distribution in distributions_in(site):
             first.setdefault(distribution.name, distribution)
     return list(first.values())
 

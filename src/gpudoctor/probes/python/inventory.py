@@ -12,7 +12,13 @@ from gpudoctor.catalog.software import KnownSoftware
 from gpudoctor.probes import disk
 from gpudoctor.probes.platforms import this_system
 from gpudoctor.probes.python.dependencies import Dependency, that_apply
-from gpudoctor.probes.python.distributions import CondaRecord, DistInfo, conda_records, distributions_in
+from gpudoctor.probes.python.distributions import (
+    CondaRecord,
+    DistInfo,
+    conda_records,
+    distributions_in,
+    first_on,
+)
 from gpudoctor.probes.python.layout import Layout
 from gpudoctor.probes.python.owners import as_installed_by, displaced, holds, is_cpu_only
 from gpudoctor.snapshot import Gap, LibraryFile, Package
@@ -37,6 +43,11 @@ class Inventory:
             self._claims.setdefault(self._claim(distribution), []).append(distribution)
         self.dependencies = functools.cache(self._dependencies)
         self._displaced = functools.cache(lambda claim: displaced(self._claims[claim], claim))
+
+    @functools.cached_property
+    def everything(self) -> list[DistInfo]:
+        """Of every name, known or not, the distribution that comes first on the import path."""
+        return first_on(self.path)
 
     def _claim(self, distribution: DistInfo) -> str:
         return self._known.provided_by(distribution.name) or distribution.name

@@ -5,6 +5,7 @@ A plain check takes a quick look at the binary wheels, less those that known GPU
 """
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -14,12 +15,13 @@ from gpudoctor.probes import disk
 from gpudoctor.probes.damage import damage_of
 from gpudoctor.probes.libraries import NO_BINARY
 from gpudoctor.probes.python.context import Context
-from gpudoctor.probes.python.distributions import DistInfo, conda_records, first_on
+from gpudoctor.probes.python.distributions import DistInfo, conda_records
 from gpudoctor.probes.python.records import Binary, conda_binaries, wheel_binaries
 from gpudoctor.probes.tasks import Progress
 from gpudoctor.snapshot import Build
 
 _GPU_WORDS = ("gpu", "cuda", "rocm", "cu11", "cu12", "cu13")
+_GPU_IN_NAME = re.compile(f"-(?:{'|'.join(_GPU_WORDS)})")
 _QUICK_LOOK = 3  # files of a package, the largest first
 _QUICK_LOOK_FROM = 1 << 20  # beside a file of this size, smaller ones are passed over
 
@@ -28,7 +30,9 @@ def read_others(context: Context, deep: bool, progress: Progress | None) -> Iter
     """Yields a build or None for each package, so that the caller can stop between any two."""
     chosen = set() if deep else _chosen_by_known_software(context)
     identify = context.catalog.software.identify
-    others = first_on(context.inventory.path, lambda name: not (name in chosen or identify(name)))
+    others = [
+        each for each in context.inventory.everything if not (each.name in chosen or identify(each.name))
+    ]
     for done, package in enumerate(others):
         if progress and deep:
             progress(done, len(others), package.name)
@@ -51,7 +55,7 @@ def _chosen_by_known_software(context: Context) -> set[str]:
 
 
 def _says_gpu(name: str) -> bool:
-    return any(word.startswith(_GPU_WORDS) for word in name.split("-")[1:])
+    return bool(_GPU_IN_NAME.search(name))
 
 
 def _of_wheel(package: DistInfo, others: Sequence[DistInfo], deep: bool, context: Context) -> Build | None:

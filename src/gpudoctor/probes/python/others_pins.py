@@ -1,5 +1,6 @@
 """What any installed package asks of the GPU packages, so that no fix breaks it."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 
@@ -7,7 +8,7 @@ from gpudoctor.probes import disk
 from gpudoctor.probes.platforms import this_system
 from gpudoctor.probes.python.context import Context
 from gpudoctor.probes.python.dependencies import that_apply
-from gpudoctor.probes.python.distributions import DistInfo, first_on
+from gpudoctor.probes.python.distributions import DistInfo
 from gpudoctor.snapshot.environment import AUTOLOAD_SWITCH, Pin
 from gpudoctor.versions import numbers
 
@@ -22,17 +23,22 @@ def pins_of(context: Context) -> Iterator[Pin]:
     for known in context.inventory.distributions:
         with disk.gap_if_unreadable(known.name, []):  # its own reader has said so
             came_with |= dict.fromkeys(known.always_requires, known.name)
-    for package in first_on(context.inventory.path, lambda name: not name.startswith("nvidia-")):
-        with disk.gap_if_unreadable(package.name, []):  # it has nothing to do with the GPU
-            yield from _pins(package, came_with.get(package.name), context)
+    for package in context.inventory.everything:
+        if package.name.startswith("nvidia-"):
+            continue
+        with contextlib.suppress(OSError):  # it has nothing to do with the GPU
+            if pins := package.pins:
+                yield from _pins(package, pins, came_with.get(package.name), context)
 
 
-def _pins(package: DistInfo, came_with: str | None, context: Context) -> Iterator[Pin]:
+def _pins(
+    package: DistInfo, pins: list[tuple[str, str]], came_with: str | None, context: Context
+) -> Iterator[Pin]:
     identify = context.catalog.software.identify
     is_known = identify(package.name) is not None  # its own record has its pins on GPU packages
     lines = [
         (name, rest)
-        for name, rest in package.pins
+        for name, rest in pins
         if name in _SHARED or (not is_known and (row := identify(name)) and row.software)
     ]
     # Only a line with a marker is worth a parser's time.
