@@ -1,4 +1,4 @@
-"""Times `gpudoctor check --json` beside what it is compared with, in turns, and prints the ratios."""
+"""Times `gpudoctor check` beside what it is compared with, in turns, and prints the ratios."""
 
 import argparse
 import os
@@ -81,15 +81,17 @@ def main():
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     check = ["check", "--json", "--python", options.python]
-    commands = {"gpudoctor": [GPUDOCTOR, *check], **rivals(options.python)}
+    in_text = [GPUDOCTOR, "check", "--python", options.python]
+    commands = {"json": [GPUDOCTOR, *check], "text": in_text, **rivals(options.python)}
     times = medians(commands, options.rounds)
-    ours = times.pop("gpudoctor")
+    ours, text = times.pop("json"), times.pop("text")
     print(f"{'gpudoctor check --json':24}{ours * 1000:7.0f} ms")
+    print(f"{'gpudoctor check':24}{text * 1000:7.0f} ms")
     for name, theirs in times.items():
         ratio = (
-            f"takes {ours / theirs:.2f} times as long"
+            f"takes {ours / theirs:.2f} times as long ({text / theirs:.2f} in text)"
             if "cuInit" in name
-            else f"is {theirs / ours:.1f} times faster"
+            else f"is {theirs / ours:.1f} times faster ({theirs / text:.1f} in text)"
         )
         print(f"{name:24}{theirs * 1000:7.0f} ms   gpudoctor {ratio}")
     print(f"peak memory of our own process: {meter(check, 'VmHWM') / 1024:.0f} MB")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gpudoctor.cli import options
-from gpudoctor.cli.check_answer import Format, answer
+from gpudoctor.cli.check_answer import Format, answer, prepare_answer
 from gpudoctor.cli.output import chosen_format, progress_on_terminal
 from gpudoctor.commands import PROBE_TIMEOUT_S
 
@@ -43,6 +43,7 @@ def command(
 
     format = chosen_format(Format, format, as_json, output)
     is_public = format is Format.markdown and not identify  # it is made for a bug report
+    prepare_answer(format)
     with progress_on_terminal("Reading GPU code", wanted=deep) as progress:
         checked = check(
             python=python,

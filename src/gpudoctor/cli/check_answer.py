@@ -19,6 +19,13 @@ class Format(str, Enum):
     nfd = "nfd"
 
 
+def prepare_answer(format: Format) -> None:
+    if format is Format.text:
+        from gpudoctor.commands.check import import_while_probing
+
+        import_while_probing("gpudoctor.render.text.check", "gpudoctor.render.terminal.capture")
+
+
 def answer(
     checked: "Gated[CheckReport]",
     format: Format,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpudoctor.cli.check_answer import Format, answer
+from gpudoctor.cli.check_answer import Format, answer, prepare_answer
 
 
 class PlainCheck(NamedTuple):
@@ -12,6 +12,7 @@ class PlainCheck(NamedTuple):
     def run(self) -> None:
         from gpudoctor.commands.check import check
 
+        prepare_answer(self.format)
         answer(check(python=self.python), self.format)
 
 

@@ -1,5 +1,6 @@
 """`gpudoctor check`."""
 
+import importlib
 from functools import partial
 
 from gpudoctor.catalog import Catalog
@@ -11,6 +12,8 @@ from gpudoctor.fixes.diagnosis import check_report
 from gpudoctor.rules.registry import rules_for
 from gpudoctor.shell import written_for
 from gpudoctor.snapshot import Snapshot
+
+_FOR_THE_CALLER: list[str] = []
 
 
 def check(
@@ -58,8 +61,15 @@ def check(
     return Gated(policy.apply(report), catalog, policy.fail_on, policy.outcomes(report))
 
 
+def import_while_probing(*modules: str) -> None:
+    """Names what the caller will need for the answer, which a check can then load as it waits."""
+    _FOR_THE_CALLER.extend(modules)
+
+
 def _load_for_judging(catalog: Catalog, outline: Snapshot) -> object:
     """The rules and their usual tables, which can load while the probes' children work."""
+    while _FOR_THE_CALLER:
+        importlib.import_module(_FOR_THE_CALLER.pop())
     return rules_for(outline), outline.packages and (catalog.cuda_releases, catalog.cudnn_releases)
 
 
