@@ -17,7 +17,7 @@ from gpudoctor.probes.folder_files import folder_files
 from gpudoctor.probes.loader import LibrarySearch
 from gpudoctor.probes.nvidia.toolkits import read_cuda_toolkits
 from gpudoctor.probes.platforms import this_system
-from gpudoctor.probes.python.inspection import PYTHON_ENVIRONMENT, Inspection
+from gpudoctor.probes.python.inspection import Inspection
 from gpudoctor.probes.settings import with_culprits, with_settings
 from gpudoctor.probes.tasks import Progress, Task
 from gpudoctor.probes.variables import read_variables, steering_python_path
@@ -93,8 +93,8 @@ def _with_software(
     system, (deadline, patience) = this_system(), deadlines
     outline = packages = None
     if inspection:
-        outline = Task(PYTHON_ENVIRONMENT, partial(inspection.outline, patience)).result(deadline, gaps)
-        packages = outline and Task(PYTHON_ENVIRONMENT, partial(inspection.read, patience))
+        outline = Task(Gap.ENVIRONMENT, partial(inspection.outline, patience)).result(deadline, gaps)
+        packages = outline and Task(Gap.ENVIRONMENT, partial(inspection.read, patience))
     outlined = replace(bare, environment=outline)
     toolkits = Task("Toolkits", partial(_with_toolkits, outlined, catalog, loader, patience))
     outlined = toolkits.result(deadline, gaps) or outlined

@@ -28,6 +28,7 @@ class Gap(Record, frozen=True):
 
     TIMED_OUT: ClassVar[str] = "no answer before the deadline"
     NO_VERSION: ClassVar[str] = "pip freeze gives no version for it; add the output of pip list"
+    ENVIRONMENT: ClassVar[str] = "Python environment"
     ACTIVE_ENVIRONMENT: ClassVar[str] = "the active Python environment"
     PROJECT_ENVIRONMENT: ClassVar[str] = "the project's Python environment"
     FOLDER_FILE: ClassVar[str] = "this folder's"  # and then the file's name

@@ -26,7 +26,6 @@ from gpudoctor.probes.variables import read_variables, steering_python_path
 from gpudoctor.snapshot import Environment, Gap, Snapshot
 from gpudoctor.snapshot.jit import Tool
 
-_ENVIRONMENT = "Python environment"
 _SEARCH_SHARE = 0.85  # of the time, so that a search which is cut short still hands in what it has
 
 
@@ -91,7 +90,7 @@ class Survey:
         if found.python:
             snapshot = self._read(found.python, {})
         else:
-            snapshot = self._with_gap(Gap(_ENVIRONMENT, "its interpreter is gone", failed=True))
+            snapshot = self._with_gap(Gap(Gap.ENVIRONMENT, "its interpreter is gone", failed=True))
         environment = snapshot.environment or Environment()
         project = environment.project.tool if environment.project else ""
         kind = found.tool if found.tool == "ComfyUI" else project or found.tool or environment.kind or "venv"
@@ -114,16 +113,16 @@ class Survey:
         """Each has the whole timeout, so that one on a dead mount does not cost the others."""
         started, gaps = time.monotonic(), list[Gap]()
         read = partial(self._with_environment, python, own, started + self._timeout * _SEARCH_SHARE)
-        return Task(_ENVIRONMENT, read).result(started + self._timeout, gaps) or self._with_gap(*gaps)
+        return Task(Gap.ENVIRONMENT, read).result(started + self._timeout, gaps) or self._with_gap(*gaps)
 
     def _with_environment(self, python: str, own: Mapping[str, str], deadline: float) -> Snapshot:
         environ, system, gaps = {**os.environ, **own}, this_system(), list[Gap]()
         try:
-            with gap_if_unreadable(_ENVIRONMENT, gaps):
+            with gap_if_unreadable(Gap.ENVIRONMENT, gaps):
                 layout = layout_without_running(python, environ)
                 environment, unread = read_environment(self._catalog, layout, environ, deadline, False, None)
         except UnreadableInterpreter as error:  # Python 2, or a script: it may well work
-            gaps.append(Gap(_ENVIRONMENT, str(error)))
+            gaps.append(Gap(Gap.ENVIRONMENT, str(error)))
         if gaps:
             return self._with_gap(*gaps)
         machine = self._machine

@@ -33,7 +33,7 @@ _PTXAS_TOP = 1 << 16  # ptxas has its release in the first pages of its strings;
 
 
 def lacking_parts(root: str, includes: list[str]) -> tuple[str, ...]:
-    if not _has_nvidias_layout(root):
+    if not _nvidias_profile(root):
         return ()
     ending = this_system().nvcc.removeprefix("nvcc")
     paths = [f"{root}/{program}{ending}" for program in _RUN_BY_NVCC]
@@ -47,17 +47,17 @@ def lacking_parts(root: str, includes: list[str]) -> tuple[str, ...]:
 def with_flaws(kit: Toolkit, nvcc: str | None, environment: Environment | None) -> Toolkit:
     """Only one that could be chosen to compile is worth the time."""
     is_chosen = set(kit.chosen_by) - {"LD_LIBRARY_PATH", "cache"}
-    if not (is_chosen and kit.compiler and kit.root and _has_nvidias_layout(kit.root)):
+    if not (is_chosen and kit.compiler and kit.root and (profile := _nvidias_profile(kit.root))):
         return kit
     stray_link = nvcc if nvcc and _is_stray_link(nvcc, kit.root) else ""
-    kit = replace(kit, lacks_to_link=_lacking_libraries(kit), stray_link=stray_link)
+    kit = replace(kit, lacks_to_link=_lacking_libraries(kit, profile), stray_link=stray_link)
     return _with_older_ptxas(kit, environment)
 
 
-def _has_nvidias_layout(root: str) -> bool:
-    """nvcc.profile shows it: conda and the distributions move the parts."""
+def _nvidias_profile(root: str) -> str:
+    """Its nvcc.profile, if that shows NVIDIA's own layout: conda and the distributions move the parts."""
     profile = read(f"{root}/bin/nvcc.profile") or ""
-    return "$(TOP)/nvvm/bin" in profile and toolkit_kind(root) in ("installer", "wheel")
+    return profile if "$(TOP)/nvvm/bin" in profile and toolkit_kind(root) in ("installer", "wheel") else ""
 
 
 def _is_stray_link(nvcc: str, root: str) -> bool:
@@ -70,9 +70,9 @@ def _is_stray_link(nvcc: str, root: str) -> bool:
     )
 
 
-def _lacking_libraries(kit: Toolkit) -> tuple[str, ...]:
+def _lacking_libraries(kit: Toolkit, profile: str) -> tuple[str, ...]:
     """None unless the profile sends the linker into the toolkit, and no flag may choose otherwise."""
-    if "-L$(TOP)" not in (read(f"{kit.root}/bin/nvcc.profile") or ""):
+    if "-L$(TOP)" not in profile:
         return ()
     own = [f"{kit.root}/{folder}" for folder in LIBRARY_FOLDERS]
     if kit.library_dir not in own or re.search("cudart|cudadevrt|-L|library-path", added_nvcc_flags()):

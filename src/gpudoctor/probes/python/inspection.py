@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from gpudoctor.catalog import Catalog
 from gpudoctor.probes.disk import gap_if_unreadable
+from gpudoctor.probes.passed_over import passed_over
 from gpudoctor.probes.python.distributions import distributions_in
 from gpudoctor.probes.python.layout import Layout
 from gpudoctor.probes.python.locate import UnreadableInterpreter, find_layout
+from gpudoctor.probes.python.neighbours import neighbours_of
 from gpudoctor.probes.python.second_reader import Reading, SecondReader, take_second_reader
 from gpudoctor.probes.tasks import Progress
 from gpudoctor.snapshot import Environment, Gap, Package
-
-PYTHON_ENVIRONMENT = "Python environment"
 
 
 class Inspection:
@@ -31,30 +31,27 @@ class Inspection:
     def outline(self, deadline: float) -> Environment:
         """Where it is, and the names of its GPU packages. Raises InputError if `python` is no interpreter."""
         try:
-            with gap_if_unreadable(PYTHON_ENVIRONMENT, self._gaps):
+            with gap_if_unreadable(Gap.ENVIRONMENT, self._gaps):
                 self._layout = find_layout(self._python, os.environ, deadline)
                 if self._layout:
                     self._start_reading(self._layout, deadline)
                     return replace(self._layout.environment, packages=tuple(self._listed(self._layout)))
                 why = "no Python is active or on PATH; name one with --python"
-                self._gaps.append(Gap(PYTHON_ENVIRONMENT, why))
+                self._gaps.append(Gap(Gap.ENVIRONMENT, why))
         except UnreadableInterpreter as error:
-            self._gaps.append(Gap(PYTHON_ENVIRONMENT, str(error), failed=True))
+            self._gaps.append(Gap(Gap.ENVIRONMENT, str(error), failed=True))
         return Environment()
 
     def read(self, deadline: float) -> tuple[Environment | None, tuple[Gap, ...]]:
         """The whole of the environment that `outline` found."""
         environment, unread = None, tuple[Gap, ...]()
         if self._layout:
-            with gap_if_unreadable(PYTHON_ENVIRONMENT, self._gaps):
+            with gap_if_unreadable(Gap.ENVIRONMENT, self._gaps):
                 found, unread = self._read(self._layout, deadline)
-                environment = found if self._python else self._with_neighbours(found)
-        gaps = (*unread, *self._gaps)
-        if self._python:
-            return environment, gaps
-        from gpudoctor.probes.passed_over import passed_over
-
-        return environment, gaps + passed_over(os.environ, environment)
+                neighbours = neighbours_of(found, self._catalog, os.environ) if self._python is None else ()
+                environment = replace(found, neighbours=neighbours)
+        passed = passed_over(os.environ, environment) if self._python is None else ()
+        return environment, (*unread, *self._gaps, *passed)
 
     def _start_reading(self, layout: Layout, deadline: float) -> None:
         self._reader = None if self._deep else take_second_reader()  # it could not show its progress
@@ -75,8 +72,3 @@ class Inspection:
         from gpudoctor.probes.python.builds import read_environment
 
         return read_environment(self._catalog, layout, os.environ, deadline, self._deep, self._progress)
-
-    def _with_neighbours(self, environment: Environment) -> Environment:
-        from gpudoctor.probes.python.neighbours import neighbours_of
-
-        return replace(environment, neighbours=neighbours_of(environment, self._catalog, os.environ))

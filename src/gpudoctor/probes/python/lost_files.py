@@ -50,7 +50,7 @@ def lost_backend_list(triton: Build, context: Context) -> Iterator[DamagedFile]:
     switch = "TRITON_BACKENDS_IN_TREE"
     if "entry_points()" not in source or (switch in source and context.environ.get(switch) == "1"):
         return
-    everything = (each for site in context.inventory.path for each in distributions_in(site, bool))
+    everything = (each for site in context.inventory.path for each in distributions_in(site))
     if any("[triton.backends]" in disk.text(f"{each.info}/entry_points.txt") for each in everything):
         return
     if wheel := context.owner(triton):

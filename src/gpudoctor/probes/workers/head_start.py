@@ -6,7 +6,10 @@ and starting a second interpreter would put in front of it.
 
 import os
 import sys
-from collections.abc import Callable
+
+TYPE_CHECKING = False  # importing typing or collections would delay the fork
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _SIGNS_OF_NVIDIA = ("/proc/driver/nvidia/version", "/dev/nvidiactl", "/dev/dxg")
 
@@ -33,7 +36,7 @@ def _fork_worker(name: str) -> tuple[int, int, int]:
     return fork(work)
 
 
-def fork(work: Callable[[], None], stdin: int | None = None) -> tuple[int, int, int]:
+def fork(work: "Callable[[], None]", stdin: int | None = None) -> tuple[int, int, int]:
     """Does the work in a session of its own. Gives the process id, and the pipes from its two outputs."""
     (out, to_out), (err, to_err) = os.pipe(), os.pipe()
     pid = os.fork()

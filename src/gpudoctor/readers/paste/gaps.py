@@ -12,7 +12,7 @@ def missing_facts(snapshot: Snapshot, catalog: Catalog) -> Iterator[Gap]:
     if snapshot.toolkits is None:
         yield _absent("Toolkit", None if snapshot.gpus_of("amd") else "nvcc --version")
     if snapshot.environment is None:
-        yield _absent("Python environment", "python -m torch.utils.collect_env")
+        yield _absent(Gap.ENVIRONMENT, "python -m torch.utils.collect_env")
     packages = snapshot.environment.packages if snapshot.environment else ()
     for stated, build in zip(snapshot.frameworks, completed.frameworks, strict=True):
         provides = catalog.software.provided_by(build.name)
